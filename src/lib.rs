@@ -1,0 +1,1 @@
+//! Admission webhook and controller for `TidbCluster`.
