@@ -1,1 +1,46 @@
-//! A real control plane on loopback.
+//! A real Kubernetes control plane on loopback, with simulated PD.
+//!
+//! This crate does not depend on the product: it is an independent model of what the product talks to.
+//!
+//! | Need | Use |
+//! |---|---|
+//! | etcd, API server, controller manager, scheduler, kubectl | [`ControlPlane`] |
+//! | PD's HTTP API | [`pd::Simulator`], or the pure model [`pd::Site`] |
+//! | Certificates | [`Authority`] |
+//! | A child process that never outlives the test | [`Process`], [`free_port`], [`ScratchDir`] |
+//! | Waiting | [`eventually`] |
+//!
+//! Nothing here needs a runtime to stay alive, so one value may serve many `#[tokio::test]`s from a static.
+//!
+//! ```no_run
+//! # async fn example() -> anyhow::Result<()> {
+//! use testbed::{ControlPlane, Options, pd};
+//!
+//! let plane = ControlPlane::start(Options { controllers: false, ..Options::default() }).await?;
+//! plane.kubectl(&["create", "namespace", "db"]).await?.ok()?;
+//!
+//! let pd = pd::Simulator::start()?;
+//! pd.seed("db", "shop", &pd::Seed { tikv: 4, ..pd::Seed::default() })?;
+//! pd.with("db", "shop", |cluster| cluster.kill_member("shop-pd-1"));
+//! # Ok(()) }
+//! ```
+
+#![warn(missing_docs)]
+
+mod background;
+mod control_plane;
+mod kubectl;
+pub mod pd;
+mod pki;
+mod ports;
+mod process;
+mod programs;
+mod wait;
+
+pub use control_plane::{ControlPlane, Options};
+pub use kubectl::{Kubectl, Output};
+pub use pki::{Authority, Identity, IdentityFiles};
+pub use ports::free_port;
+pub use process::{Process, ScratchDir};
+pub use programs::Programs;
+pub use wait::{eventually, eventually_within};
