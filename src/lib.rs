@@ -1,1 +1,27 @@
-//! Admission webhook and controller for `TidbCluster`.
+//! An admission webhook and a small controller for `TidbCluster`.
+//!
+//! The library exists for the project's own binary, tests and fuzzers. It is not a stable API.
+//! Each module imports only those above it.
+
+#![doc(hidden)]
+
+// Pure: no client, socket, clock or runtime.
+pub mod api;
+
+pub mod facts;
+
+pub mod policy;
+
+pub mod safety;
+
+// The shell around them.
+pub mod ops;
+
+pub mod pd;
+
+pub mod controller;
+
+pub mod cli;
+
+#[cfg(test)]
+mod testing;

@@ -1,0 +1,26 @@
+//! Label and annotation keys: upstream's, and ours under `tidb-guard.dev`.
+
+pub const NAME_LABEL: &str = "app.kubernetes.io/name";
+pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
+pub const INSTANCE_LABEL: &str = "app.kubernetes.io/instance";
+pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
+pub const CLUSTER_ID_LABEL: &str = "tidb.pingcap.com/cluster-id";
+
+/// On a PVC whose member has been drained; the reconciler deletes it before the ordinal is used again.
+pub const RETIRED_CLAIM: &str = "tidb.pingcap.com/pvc-defer-deleting";
+/// On a pod: apply `podSecurityContext.sysctls` from a privileged init container.
+pub const SYSCTL_INIT: &str = "tidb.pingcap.com/sysctl-init";
+
+pub const DEFAULTED: &str = "tidb-guard.dev/defaulted";
+pub const OVERRIDE: &str = "tidb-guard.dev/override";
+pub const OVERRIDE_REASON: &str = "tidb-guard.dev/override-reason";
+pub const OVERRIDE_UNTIL: &str = "tidb-guard.dev/override-until";
+pub const PD_APPLIED: &str = "tidb-guard.dev/pd-applied";
+pub const PD_CONFIG: &str = "tidb-guard.dev/pd-config";
+pub const PD_RECOVER: &str = "tidb-guard.dev/pd-recover";
+pub const WORKLOAD: &str = "tidb-guard.dev/workload";
+
+/// The field path of an annotation, as findings name it.
+pub fn annotation_field(key: &str) -> String {
+    format!("metadata.annotations[{key}]")
+}

@@ -1,0 +1,74 @@
+//! Whether two versions of a component give different pods, so that going from one to the other restarts them.
+
+use super::spec::Resources;
+use super::{Component, Resolved, config};
+
+/// True if any of the listed fields or method results differ between the two sides.
+macro_rules! differ {
+    ($old:expr, $new:expr; $($name:ident $(($($none:tt)?))?),+ $(,)?) => {
+        $($old.$name$(($($none)?))? != $new.$name$(($($none)?))?)||+
+    };
+}
+
+pub fn restarts_pods(old: Resolved<'_>, new: Resolved<'_>) -> bool {
+    template_differs(old, new) || (new.rolls_config() && config_map_differs(old, new))
+}
+
+fn template_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
+    let inherited = differ!(old, new;
+        tag(), base_image(), image(), image_pull_policy(), scheduler(), affinity(), pod_security_context(),
+        priority_class_name(), host_network(), dns_config(), dns_policy(), tolerations(), image_pull_secrets(),
+        topology_spread(), service_account(), node_selector(), pod_annotations(), pod_labels(), separate_slow_log(),
+    );
+    let own = differ!(old.own, new.own;
+        limits, additional_containers, additional_volume_mounts, additional_volumes, automount_service_account_token,
+        claims, env, env_from, init_containers, readiness_probe, security_context, termination_grace_period_seconds,
+        mount_cluster_client_secret, tls_client_secret_name, log_tailer, privileged, enable_named_status_port,
+        raft_log_volume_name, rocksdb_log_volume_name, separate_raft_log, separate_rocksdb_log, binlog_enabled,
+        customized_startup_probe, lifecycle, slow_log_tailer, slow_log_volume_name, token_based_auth_enabled,
+    );
+    inherited
+        || own
+        || differ!(old.cluster.spec, new.cluster.spec; timezone)
+        || differ!(old.cluster.spec.tls_cluster, new.cluster.spec.tls_cluster; enabled)
+        || !compute(&old.own.requests).eq(compute(&new.own.requests))
+        || mounts(old) != mounts(new)
+        || mounts_client_tls(old) != mounts_client_tls(new)
+        || (runs_helper(new) && differ!(old, new; helper_image()))
+}
+
+/// The config file or the start script, which share a ConfigMap.
+fn config_map_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
+    config::differs(old, new)
+        || differ!(old.own, new.own; data_sub_dir, arguments, plugins)
+        || differ!(old.cluster.spec, new.cluster.spec; cluster_domain, across_k8s, prefer_ipv6, start_script_version)
+}
+
+fn compute(requests: &Resources) -> impl Iterator<Item = impl PartialEq> {
+    requests.iter().filter(|(resource, _)| *resource != "storage")
+}
+
+fn mounts<'a>(resolved: Resolved<'a>) -> Vec<(&'a str, &'a str)> {
+    resolved.own.storage_volumes.iter().map(|volume| (volume.name.as_str(), volume.mount_path.as_str())).collect()
+}
+
+/// PD's dashboard is a client of TiDB, so PD mounts a certificate too.
+fn mounts_client_tls(resolved: Resolved<'_>) -> bool {
+    matches!(resolved.component, Component::Pd | Component::Tidb)
+        && resolved.cluster.spec.tidb.as_ref().is_some_and(|tidb| tidb.tls_client.enabled)
+}
+
+/// Whether the pod has a container that runs the helper image.
+pub fn runs_helper(resolved: Resolved<'_>) -> bool {
+    resolved.component == Component::Tiflash
+        || resolved.separate_slow_log()
+        || resolved.own.separate_raft_log
+        || resolved.own.separate_rocksdb_log
+        || sets_sysctls_as_root(resolved)
+}
+
+/// Whether the pod asks for the privileged init container that sets its sysctls.
+pub fn sets_sysctls_as_root(resolved: Resolved<'_>) -> bool {
+    let key = super::keys::SYSCTL_INIT;
+    resolved.own.annotations.get(key).or(resolved.cluster.spec.annotations.get(key)).is_some_and(|on| on == "true")
+}

@@ -1,0 +1,253 @@
+//! The `status` of a TidbCluster, in upstream's shape. Tenants can write it, so it is a hint and never proof.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::apps::v1::StatefulSetStatus;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Component, Quantity, decode};
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Status {
+    #[serde(rename = "clusterID", skip_serializing_if = "is_default")]
+    pub cluster_id: String,
+    pub pd: ComponentStatus,
+    pub tikv: ComponentStatus,
+    pub tidb: ComponentStatus,
+    pub tiflash: ComponentStatus,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ticdc: OtherStatus,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tiproxy: OtherStatus,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pump: OtherStatus,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pdms: BTreeMap<String, OtherStatus>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub conditions: Vec<ClusterCondition>,
+}
+
+impl Status {
+    /// Reads a status. A part that cannot be read counts as blank, and `None` means that none of it can.
+    pub fn read(json: &str) -> Option<Self> {
+        if !json.starts_with('{') {
+            return None;
+        }
+        serde_json::from_str(json).ok().or_else(|| {
+            let mut document: Value = serde_json::from_str(json).ok()?;
+            decode::drop_nulls(&mut document);
+            Some(Self {
+                cluster_id: or_blank(&document["clusterID"]),
+                pd: component_or_unreadable(&document["pd"]),
+                tikv: component_or_unreadable(&document["tikv"]),
+                tidb: component_or_unreadable(&document["tidb"]),
+                tiflash: component_or_unreadable(&document["tiflash"]),
+                ticdc: or_blank(&document["ticdc"]),
+                tiproxy: or_blank(&document["tiproxy"]),
+                pump: or_blank(&document["pump"]),
+                pdms: or_blank(&document["pdms"]),
+                conditions: or_blank(&document["conditions"]),
+            })
+        })
+    }
+
+    /// The part for PD, TiKV, TiDB or TiFlash.
+    pub fn of(&self, component: Component) -> Option<&ComponentStatus> {
+        match component {
+            Component::Pd => Some(&self.pd),
+            Component::Tikv => Some(&self.tikv),
+            Component::Tidb => Some(&self.tidb),
+            Component::Tiflash => Some(&self.tiflash),
+            _ => None,
+        }
+    }
+
+    /// The status of the component's StatefulSet.
+    pub fn stateful_set(&self, component: Component) -> Option<&StatefulSetStatus> {
+        match component {
+            Component::Ticdc => self.ticdc.stateful_set.as_ref(),
+            Component::Tiproxy => self.tiproxy.stateful_set.as_ref(),
+            Component::Pump => self.pump.stateful_set.as_ref(),
+            Component::Tso | Component::Scheduling => self.pdms.get(component.key())?.stateful_set.as_ref(),
+            _ => self.of(component)?.stateful_set.as_ref(),
+        }
+    }
+}
+
+fn or_blank<T: DeserializeOwned + Default>(part: &Value) -> T {
+    T::deserialize(part).unwrap_or_default()
+}
+
+fn component_or_unreadable(part: &Value) -> ComponentStatus {
+    ComponentStatus::deserialize(part).unwrap_or(ComponentStatus { unreadable: !part.is_null(), ..Default::default() })
+}
+
+/// The fields of the four components in one type; each uses some of them.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ComponentStatus {
+    /// Something stood here that could not be read.
+    #[serde(skip)]
+    pub unreadable: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub synced: Option<bool>,
+    /// `Normal`, `Scale`, `Upgrade` or `Suspend`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub phase: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub image: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stateful_set: Option<StatefulSetStatus>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub volumes: BTreeMap<String, VolumeStatus>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub conditions: Vec<Condition>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub vol_replace_in_progress: bool,
+
+    // PD and TiDB.
+    #[serde(skip_serializing_if = "is_default")]
+    pub members: BTreeMap<String, MemberStatus>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub failure_members: BTreeMap<String, Failure>,
+
+    // PD.
+    #[serde(skip_serializing_if = "is_default")]
+    pub peer_members: BTreeMap<String, MemberStatus>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub leader: Option<MemberStatus>,
+
+    // TiKV and TiFlash.
+    #[serde(skip_serializing_if = "is_default")]
+    pub boot_strapped: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stores: BTreeMap<String, StoreStatus>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub peer_stores: BTreeMap<String, StoreStatus>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tombstone_stores: BTreeMap<String, StoreStatus>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub failure_stores: BTreeMap<String, Failure>,
+    #[serde(rename = "failoverUID", skip_serializing_if = "is_default")]
+    pub failover_uid: String,
+}
+
+impl ComponentStatus {
+    pub fn is_synced(&self) -> bool {
+        self.synced == Some(true)
+    }
+
+    /// The replicas that failover and volume replacement have added to `replicas`.
+    pub fn spares(&self, component: Component, replacement_spares: u32) -> u32 {
+        let failed = match component {
+            Component::Pd => self.failure_members.values().filter(|failure| failure.member_deleted).count(),
+            Component::Tidb => self.failure_members.len(),
+            _ => self.failure_stores.len(),
+        };
+        let replacing = self.vol_replace_in_progress && matches!(component, Component::Pd | Component::Tikv);
+        u32::try_from(failed).unwrap_or(u32::MAX).saturating_add(if replacing { replacement_spares } else { 0 })
+    }
+
+    /// Whether a new pod template is on its way to the pods.
+    pub fn is_rolling(&self) -> bool {
+        let revisions_differ = |set: &StatefulSetStatus| set.current_revision != set.update_revision;
+        self.phase == "Upgrade" || self.stateful_set.as_ref().is_some_and(revisions_differ)
+    }
+}
+
+/// What is read of the components that our controller does not run.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OtherStatus {
+    #[serde(skip_serializing_if = "is_default")]
+    pub stateful_set: Option<StatefulSetStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct MemberStatus {
+    pub name: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub id: Option<String>,
+    #[serde(rename = "clientURL", skip_serializing_if = "is_default")]
+    pub client_url: Option<String>,
+    pub health: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_transition_time: Option<Time>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub node: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StoreStatus {
+    pub id: String,
+    pub pod_name: String,
+    /// The store's DNS name, despite the key.
+    pub ip: String,
+    pub leader_count: i32,
+    pub state: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_transition_time: Option<Time>,
+}
+
+/// A member or store that failover has recorded.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Failure {
+    #[serde(skip_serializing_if = "is_default")]
+    pub pod_name: String,
+    #[serde(rename = "memberID", skip_serializing_if = "is_default")]
+    pub member_id: String,
+    #[serde(rename = "storeID", skip_serializing_if = "is_default")]
+    pub store_id: String,
+    #[serde(rename = "pvcUIDSet", skip_serializing_if = "is_default")]
+    pub pvc_uid_set: BTreeMap<String, Empty>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub member_deleted: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub created_at: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Empty {}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VolumeStatus {
+    pub name: String,
+    pub bound_count: i64,
+    pub current_count: i64,
+    pub modified_count: i64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub current_capacity: Option<Quantity>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub modified_capacity: Option<Quantity>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub current_storage_class: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub modified_storage_class: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClusterCondition {
+    pub r#type: String,
+    pub status: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reason: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub message: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_update_time: Option<Time>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_transition_time: Option<Time>,
+}

@@ -1,0 +1,35 @@
+//! Reaching Kubernetes the way kubectl does.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct KubeArgs {
+    /// The kubeconfig to use, instead of $KUBECONFIG, ~/.kube/config or the pod's ServiceAccount
+    #[arg(long, env = "TIDB_GUARD_KUBECONFIG", value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The context in the kubeconfig to use
+    #[arg(long, env = "TIDB_GUARD_KUBE_CONTEXT", value_name = "NAME")]
+    pub kube_context: Option<String>,
+}
+
+impl KubeArgs {
+    pub async fn config(&self) -> anyhow::Result<Config> {
+        let options = KubeConfigOptions { context: self.kube_context.clone(), ..Default::default() };
+        match &self.kubeconfig {
+            Some(path) => {
+                let file = Kubeconfig::read_from(path).with_context(|| format!("cannot read {}", path.display()))?;
+                Ok(Config::from_custom_kubeconfig(file, &options).await?)
+            }
+            None if options.context.is_some() => Ok(Config::from_kubeconfig(&options).await?),
+            None => Config::infer().await.context("found no Kubernetes cluster; set KUBECONFIG or --kubeconfig"),
+        }
+    }
+
+    pub async fn client(&self) -> anyhow::Result<Client> {
+        Client::try_from(self.config().await?).context("cannot set up the Kubernetes client")
+    }
+}

@@ -1,0 +1,84 @@
+//! The command line: one file per subcommand.
+
+mod controller;
+mod crd;
+mod kube_args;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+/// Refuses unsafe TidbCluster edits, with the reason and the safe route, and carries out the rest.
+#[derive(Debug, Parser)]
+#[command(name = "tidb-guard", version)]
+enum Command {
+    /// Reconcile TidbClusters
+    Controller(controller::Args),
+    /// Print the CustomResourceDefinitions
+    Crd(crd::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// What a command prints, and whether it found something to object to.
+struct Outcome {
+    text: String,
+    objects: bool,
+}
+
+impl From<String> for Outcome {
+    fn from(text: String) -> Self {
+        Self { text, objects: false }
+    }
+}
+
+/// Exits with 0 on success, 1 for a refusal or a hazard, and 2 when the command could not do its work.
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    match run(command).and_then(|outcome| print(&outcome.text).map(|()| outcome.objects)) {
+        Ok(objects) => ExitCode::from(u8::from(objects)),
+        Err(error) => {
+            // A server's last words belong in its JSON log.
+            if tracing::dispatcher::has_been_set() {
+                tracing::error!("{error:#}");
+            } else {
+                let _unprintable = writeln!(std::io::stderr(), "error: {error:#}");
+            }
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<Outcome> {
+    Ok(match command {
+        Command::Controller(args) => block_on(controller::run(args)).map(|()| String::new())?.into(),
+        Command::Crd(args) => crd::run(&args)?.into(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "tidb-guard", &mut script);
+            String::from_utf8(script)?.into()
+        }
+    })
+}
+
+fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but it is the one TLS stack that kube uses too"
+    )]
+    let _already_installed = rustls::crypto::ring::default_provider().install_default();
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(work);
+    // A DNS lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+/// A reader that stops early, such as `head`, is no error.
+fn print(text: &str) -> anyhow::Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

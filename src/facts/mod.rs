@@ -1,0 +1,122 @@
+//! What is known about a cluster beyond its manifest, and from which source.
+//!
+//! Rules do not declare what they need. Reading a [`Fact`] that has not been fetched marks it as wanted and yields
+//! "unknown"; the caller fetches what was wanted and judges again. So an edit that touches no such rule costs no I/O.
+
+mod objects;
+mod roster;
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use objects::{Claim, Lease, Namespace, StorageClass, Workloads};
+pub use roster::{Roster, Seat, Voter};
+
+use crate::api::pd::placement::StoresNeeded;
+use crate::api::pd::{Members, PdConfig, Store};
+
+#[derive(Debug)]
+pub struct Fact<T> {
+    /// `None` until it is fetched; an error says why it cannot be known.
+    value: Option<Result<T, String>>,
+    wanted: AtomicBool,
+}
+
+impl<T> Default for Fact<T> {
+    fn default() -> Self {
+        Self { value: None, wanted: AtomicBool::new(false) }
+    }
+}
+
+impl<T> Fact<T> {
+    /// The value, or why it is unknown.
+    pub fn get(&self) -> Result<&T, &str> {
+        self.wanted.store(true, Ordering::Relaxed);
+        match &self.value {
+            Some(fetched) => fetched.as_ref().map_err(String::as_str),
+            None => Err("it was not read"),
+        }
+    }
+
+    /// Whether a rule has asked for it, and no one has tried to fetch it yet.
+    pub fn is_missing(&self) -> bool {
+        self.value.is_none() && self.wanted.load(Ordering::Relaxed)
+    }
+
+    pub fn set(&mut self, value: Result<T, String>) {
+        self.value = Some(value);
+    }
+}
+
+/// What PD said when it was asked for its members.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Membership {
+    Led(Members),
+    NoLeader,
+}
+
+/// Where the author of an edit holds the RBAC verb `override`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Permission {
+    Checked {
+        on_cluster: bool,
+        on_policies: bool,
+    },
+    /// There is no API server to ask.
+    Unchecked,
+}
+
+#[derive(Debug, Default)]
+pub struct Facts {
+    pub leases: Fact<Vec<Lease>>,
+    pub workloads: Fact<Workloads>,
+    /// The PVCs in the cluster's namespace that a reconciler made.
+    pub claims: Fact<Vec<Claim>>,
+    pub storage_classes: Fact<Vec<StorageClass>>,
+    pub permission: Fact<Permission>,
+    pub pd_members: Fact<Membership>,
+    pub pd_stores: Fact<Vec<Store>>,
+    pub pd_config: Fact<PdConfig>,
+    /// `None` when placement rules are off.
+    pub pd_placement: Fact<Option<StoresNeeded>>,
+}
+
+impl Facts {
+    pub fn misses_pd(&self) -> bool {
+        self.pd_members.is_missing()
+            || self.pd_stores.is_missing()
+            || self.pd_config.is_missing()
+            || self.pd_placement.is_missing()
+    }
+
+    pub fn misses_any(&self) -> bool {
+        self.misses_pd()
+            || self.leases.is_missing()
+            || self.workloads.is_missing()
+            || self.claims.is_missing()
+            || self.storage_classes.is_missing()
+            || self.permission.is_missing()
+    }
+}
+
+/// Where a finding's figures come from, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Pd,
+    Kubernetes,
+    Status,
+    OldSpec,
+    Default,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Pd => "read from PD",
+            Self::Kubernetes => "read from Kubernetes",
+            Self::Status => "read from status",
+            Self::OldSpec => "assumed from the old spec",
+            Self::Default => "assumed from PD's default",
+        })
+    }
+}

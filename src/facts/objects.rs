@@ -1,0 +1,137 @@
+//! The few things that the rules read from other Kubernetes objects.
+
+use std::collections::BTreeSet;
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::coordination::v1 as coordination;
+use k8s_openapi::api::storage::v1 as storage;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use crate::api::{Component, StringMap, TidbCluster, WorkloadKind, cluster, keys};
+
+/// The holder's clock and ours may disagree by this much.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
+const DEFAULT_LEASE_SECONDS: i32 = 15;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lease {
+    pub namespace: String,
+    pub name: String,
+    /// `None` if only its metadata was given.
+    pub held_until: Option<Timestamp>,
+}
+
+impl From<&coordination::Lease> for Lease {
+    fn from(lease: &coordination::Lease) -> Self {
+        let held_until = lease.spec.as_ref().map(|spec| {
+            let has_holder = spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty());
+            let renewed = spec.renew_time.as_ref().or(spec.acquire_time.as_ref()).filter(|_| has_holder);
+            let length = SignedDuration::from_secs(spec.lease_duration_seconds.unwrap_or(DEFAULT_LEASE_SECONDS).into());
+            renewed.and_then(|time| time.0.checked_add(length + CLOCK_SKEW).ok()).unwrap_or(Timestamp::MIN)
+        });
+        Self {
+            namespace: lease.metadata.namespace.clone().unwrap_or_default(),
+            name: lease.metadata.name.clone().unwrap_or_default(),
+            held_until,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Namespace {
+    pub labels: StringMap,
+    pub is_terminating: bool,
+}
+
+impl Namespace {
+    /// With the one label that the API server gives every namespace.
+    pub fn new(name: &str, metadata: &ObjectMeta) -> Self {
+        let mut labels = metadata.labels.clone().unwrap_or_default();
+        labels.insert("kubernetes.io/metadata.name".into(), name.into());
+        Self { labels, is_terminating: metadata.deletion_timestamp.is_some() }
+    }
+}
+
+/// The StatefulSets that a cluster has, of both kinds.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Workloads(BTreeSet<(Component, WorkloadKind)>);
+
+impl Workloads {
+    /// Picks the cluster's own from the StatefulSets of its namespace.
+    pub fn of<'a>(owner: &TidbCluster, sets: impl IntoIterator<Item = (WorkloadKind, &'a ObjectMeta)>) -> Self {
+        let own = sets.into_iter().filter_map(|(kind, set)| {
+            let key = set.name.as_ref()?.strip_prefix(owner.name())?.strip_prefix('-')?;
+            let controller = set.owner_references.iter().flatten().find(|reference| reference.controller == Some(true));
+            // Reconcilers adopt a StatefulSet of the right name that has no controller.
+            let is_foreign = controller.is_some_and(|other| other.kind != cluster::KIND || other.name != owner.name());
+            Component::from_key(key).filter(|_| !is_foreign).map(|component| (component, kind))
+        });
+        Self(own.collect())
+    }
+
+    pub fn has(&self, component: Component, kind: WorkloadKind) -> bool {
+        self.0.contains(&(component, kind))
+    }
+
+    pub fn has_component(&self, component: Component) -> bool {
+        WorkloadKind::BOTH.into_iter().any(|kind| self.has(component, kind))
+    }
+
+    pub fn has_kind(&self, kind: WorkloadKind) -> bool {
+        self.0.iter().any(|(_, other)| *other == kind)
+    }
+
+    pub fn is_half_migrated(&self) -> bool {
+        WorkloadKind::BOTH.into_iter().all(|kind| self.has_kind(kind))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub name: String,
+    /// Its member was drained, or the claim is being deleted.
+    pub is_retired: bool,
+    /// The id of the PD cluster that its data belongs to.
+    pub cluster_id: Option<String>,
+}
+
+impl From<&ObjectMeta> for Claim {
+    fn from(claim: &ObjectMeta) -> Self {
+        let is_marked = claim.annotations.as_ref().is_some_and(|marks| marks.contains_key(keys::RETIRED_CLAIM));
+        Self {
+            name: claim.name.clone().unwrap_or_default(),
+            is_retired: is_marked || claim.deletion_timestamp.is_some(),
+            cluster_id: claim.labels.as_ref().and_then(|labels| labels.get(keys::CLUSTER_ID_LABEL)).cloned(),
+        }
+    }
+}
+
+impl Claim {
+    /// The ordinal whose data volume this is. StatefulSets find their claims by name alone.
+    pub fn ordinal(&self, cluster: &str, component: Component) -> Option<u32> {
+        let template = if component == Component::Tiflash { "data0" } else { component.key() };
+        component.ordinal_of(cluster, self.name.strip_prefix(template)?.strip_prefix('-')?)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StorageClass {
+    pub name: String,
+    pub is_default: bool,
+    /// `None` if only its metadata was given.
+    pub can_expand: Option<bool>,
+}
+
+impl From<&storage::StorageClass> for StorageClass {
+    fn from(class: &storage::StorageClass) -> Self {
+        let default_mark = class.metadata.annotations.as_ref().and_then(|marks| {
+            let beta = || marks.get("storageclass.beta.kubernetes.io/is-default-class");
+            marks.get("storageclass.kubernetes.io/is-default-class").or_else(beta)
+        });
+        Self {
+            name: class.metadata.name.clone().unwrap_or_default(),
+            is_default: default_mark.is_some_and(|mark| mark == "true"),
+            can_expand: class.allow_volume_expansion.or((!class.provisioner.is_empty()).then_some(false)),
+        }
+    }
+}

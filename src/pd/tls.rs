@@ -1,0 +1,30 @@
+//! The client certificate for a cluster with `tlsCluster.enabled`.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::Secret;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, RootCertStore};
+
+use super::PdError;
+
+pub fn client_secret_name(cluster: &str) -> String {
+    format!("{cluster}-cluster-client-secret")
+}
+
+/// Trusts the Secret's CA alone, and presents its certificate.
+pub fn client_config(secret: &Secret) -> Result<Arc<ClientConfig>, PdError> {
+    let unusable = |key: &str| PdError::Credentials(format!("its client Secret has no usable {key}"));
+    let entry = |key: &str| secret.data.as_ref().and_then(|data| data.get(key)).map_or(&[][..], |bytes| &bytes.0);
+    let certificates = |key: &str| {
+        let parsed = CertificateDer::pem_slice_iter(entry(key)).collect::<Result<Vec<_>, _>>();
+        parsed.ok().filter(|chain| !chain.is_empty()).ok_or_else(|| unusable(key))
+    };
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(certificates("ca.crt")?);
+    let key = PrivateKeyDer::from_pem_slice(entry("tls.key")).map_err(|_| unusable("tls.key"))?;
+    let config =
+        ClientConfig::builder().with_root_certificates(roots).with_client_auth_cert(certificates("tls.crt")?, key);
+    config.map(Arc::new).map_err(|_| unusable("tls.key"))
+}

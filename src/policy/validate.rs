@@ -1,0 +1,60 @@
+//! What can be wrong with a GuardPolicy.
+
+use crate::api::decode::child_field;
+use crate::api::guard_policy::GuardPolicy;
+use crate::api::text::{closest, is_dns_name};
+use crate::api::{Component, selector};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub field: String,
+    pub why: String,
+}
+
+/// Everything that keeps a policy from meaning what its author meant, given the ids of all rules.
+pub fn problems(policy: &GuardPolicy, rule_ids: &[&'static str]) -> Vec<Problem> {
+    let (spec, limits) = (&policy.spec, &policy.spec.limits);
+    let mut found = Vec::new();
+    let mut add = |field: String, why: String| found.push(Problem { field, why });
+
+    for fault in &policy.faults {
+        add(fault.field.clone(), fault.why.replace("found boolean `false`", "found false; write \"off\" in quotes"));
+    }
+    if let Some(why) = spec.namespace_selector.as_ref().and_then(selector::problem) {
+        add("spec.namespaceSelector".into(), why.into());
+    }
+    for rule in spec.rules.keys().filter(|rule| !rule_ids.contains(&rule.as_str())) {
+        let hint = closest(rule, rule_ids.iter().copied()).map(|id| format!("; did you mean {id}?"));
+        add(child_field("spec.rules", rule), format!("is not a rule id{}", hint.unwrap_or_default()));
+    }
+    let mut sections = vec![
+        ("spec".to_owned(), &spec.unknown),
+        ("spec.limits".to_owned(), &limits.unknown),
+        ("spec.defaults".to_owned(), &spec.defaults.unknown),
+    ];
+    for (component, bounds) in &limits.replicas {
+        let field = child_field("spec.limits.replicas", component);
+        if Component::from_key(component).is_none() {
+            add(field.clone(), "is not a component".into());
+        } else if bounds.min.zip(bounds.max).is_some_and(|(min, max)| min.0 > max.0) {
+            add(field.clone(), "has min above max".into());
+        }
+        sections.push((field, &bounds.unknown));
+    }
+    for (section, unknown) in sections {
+        for key in unknown.keys() {
+            add(child_field(&section, key), "is not a field of GuardPolicy".into());
+        }
+    }
+    if limits.max_storage.as_ref().is_some_and(|size| size.is_negative()) {
+        add("spec.limits.maxStorage".into(), "is negative".into());
+    }
+    if let Some(class) = &spec.defaults.storage_class_name {
+        if !is_dns_name(class) {
+            add("spec.defaults.storageClassName".into(), "is not a valid name".into());
+        } else if limits.storage_classes.as_ref().is_some_and(|allowed| !allowed.contains(class)) {
+            add("spec.defaults.storageClassName".into(), "is not among this policy's limits.storageClasses".into());
+        }
+    }
+    found
+}

@@ -1,0 +1,42 @@
+//! Whether enough stores stay to take over the regions of those that leave.
+
+use crate::api::Ordinals;
+use crate::api::pd::StoreState;
+use crate::facts::Seat;
+
+/// The Up stores that remain once only `staying` is left: own ones, peers, and those that `added` will bring.
+pub fn up_stores_staying(seats: &[Seat], staying: &Ordinals, added: &Ordinals) -> u64 {
+    let stays = |seat: &&Seat| seat.ordinal.is_none_or(|ordinal| staying.contains(ordinal) && !added.contains(ordinal));
+    seats.iter().filter(|seat| seat.state == StoreState::Up).filter(stays).count() as u64 + added.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::{btree_map, btree_set};
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(2000))]
+
+        #[test]
+        fn agrees_with_playing_it_out(
+            own in btree_map(0..9_u32, any::<bool>(), 0..8),
+            up_peers in 0..3_usize,
+            kept in btree_set(0..9_u32, 0..8),
+            added in btree_set(0..11_u32, 0..3),
+        ) {
+            let seat = |ordinal, up| Seat { name: String::new(), ordinal, state: if up { StoreState::Up } else { StoreState::Down } };
+            let seats: Vec<_> = own.iter().map(|(n, up)| seat(Some(*n), *up)).chain(vec![seat(None, true); up_peers]).collect();
+            let staying = &kept | &added;
+
+            let mut afterwards = own.clone();
+            afterwards.extend(added.iter().map(|ordinal| (*ordinal, true)));
+            afterwards.retain(|ordinal, up| *up && staying.contains(ordinal));
+            let counted = up_stores_staying(&seats, &staying.into_iter().collect(), &added.into_iter().collect());
+            prop_assert_eq!(counted, (afterwards.len() + up_peers) as u64);
+        }
+    }
+}
