@@ -1,4 +1,4 @@
-//! A real Kubernetes control plane on loopback, with simulated PD.
+//! A real Kubernetes control plane on loopback, with simulated nodes and PD.
 //!
 //! This crate does not depend on the product: it is an independent model of what the product talks to.
 //!
@@ -6,6 +6,8 @@
 //! |---|---|
 //! | etcd, API server, controller manager, scheduler, kubectl | [`ControlPlane`] |
 //! | PD's HTTP API | [`pd::Simulator`], or the pure model [`pd::Site`] |
+//! | Pods that run their start scripts, and volumes | [`Nodes`] |
+//! | Advanced StatefulSets | [`AstsController`] |
 //! | Certificates | [`Authority`] |
 //! | A child process that never outlives the test | [`Process`], [`free_port`], [`ScratchDir`] |
 //! | Waiting | [`eventually`] |
@@ -27,9 +29,12 @@
 
 #![warn(missing_docs)]
 
+mod asts;
 mod background;
+mod cache;
 mod control_plane;
 mod kubectl;
+mod nodes;
 pub mod pd;
 mod pki;
 mod ports;
@@ -37,8 +42,10 @@ mod process;
 mod programs;
 mod wait;
 
+pub use asts::AstsController;
 pub use control_plane::{ControlPlane, Options};
 pub use kubectl::{Kubectl, Output};
+pub use nodes::Nodes;
 pub use pki::{Authority, Identity, IdentityFiles};
 pub use ports::free_port;
 pub use process::{Process, ScratchDir};

@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 use clap::{Args, Parser};
-use testbed::{Authority, ControlPlane, Options, Programs, free_port, pd};
+use testbed::{AstsController, Authority, ControlPlane, Nodes, Options, Programs, free_port, pd};
 use tokio::process::Command;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -37,6 +37,9 @@ struct Run {
     /// Start no controller manager, scheduler or nodes.
     #[arg(long)]
     no_controllers: bool,
+    /// Install the Advanced StatefulSet CRD and simulate its controller.
+    #[arg(long, conflicts_with = "no_controllers")]
+    advanced_statefulset: bool,
     /// Simulate a running PD cluster with three members and three stores, and no pods.
     #[arg(long, value_name = "NAMESPACE/NAME")]
     seed: Vec<String>,
@@ -76,6 +79,8 @@ async fn run(args: Run) -> Result<ExitCode> {
     fs::create_dir_all(&parent).with_context(|| format!("creating {}", parent.display()))?;
     let plane =
         ControlPlane::start_in(&parent, Options { controllers: !args.no_controllers, audit_log: false }).await?;
+    let _nodes = if args.no_controllers { None } else { Some(Nodes::start(&plane, &pd).await?) };
+    let _asts = if args.advanced_statefulset { Some(AstsController::start(&plane).await?) } else { None };
 
     let mut command = Command::new(program);
     command.args(arguments).kill_on_drop(true);

@@ -55,7 +55,7 @@ impl Member {
 }
 
 /// `shop-pd-0` of `http://shop-pd-0.shop-pd-peer.db.svc:2380`, with or without the scheme.
-pub(super) fn first_label(address: &str) -> &str {
+pub(crate) fn first_label(address: &str) -> &str {
     let host = address.split_once("://").map_or(address, |(_, rest)| rest);
     host.split(['.', ':', '/']).next().unwrap_or(host)
 }

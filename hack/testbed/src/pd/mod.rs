@@ -32,6 +32,7 @@ pub use api::{Request, Response};
 pub use cluster::{Cluster, Timing};
 pub use config::Config;
 pub use members::Member;
+pub(crate) use members::first_label;
 pub use regions::Region;
 pub use rules::{Constraint, Group, Rule};
 pub use seed::Seed;
