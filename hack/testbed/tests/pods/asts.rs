@@ -57,7 +57,6 @@ async fn adopts_pods_honours_slots_and_rolls_above_the_partition() -> Result<()>
     let encoded = world.get(&format!("controllerrevision {revision}"), ".data").await?;
     let matched = world.get("asts web", ".status.updateRevision").await? == revision;
     assert_eq!(matched, encoded.contains("creationTimestamp"), "{encoded}");
-    eprintln!("MATCHED {matched} {encoded}");
 
     drop(controller);
     world.kubectl("annotate asts web delete-slots=[1]").await?;

@@ -1,4 +1,5 @@
 use anyhow::Result;
+use serde_json::json;
 use testbed::pd::StoreState;
 
 use crate::{until, world};
@@ -72,14 +73,25 @@ spec:
 }
 
 #[tokio::test]
+async fn tiflash_registers_by_the_files_that_its_script_writes() -> Result<()> {
+    let world = world().await?;
+    world.pd.seed("default", "olap", &Default::default())?;
+    world.plane.apply(include_str!("tiflash.yaml")).await?;
+    world.expect("pod olap-tiflash-7", ".status.containerStatuses[0].ready", "true").await?;
+    let store = world.pd.with("default", "olap", |cluster| cluster.store("olap-tiflash-7").cloned());
+    assert!(store.is_some_and(|store| store.is_tiflash()));
+    Ok(())
+}
+
+#[tokio::test]
 async fn volumes_grow_and_are_reclaimed() -> Result<()> {
     let world = world().await?;
     let claim = |name: &str, class: &str, size: &str| {
-        format!(
-            "{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: {name}}}, spec: {{storageClassName: \
-             {class}, accessModes: [ReadWriteOnce], resources: {{requests: {{storage: {size}}}}}}}}}"
-        )
-        .replacen('{', "---\n{", 1)
+        let spec = json!({
+            "storageClassName": class, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}},
+        });
+        json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec})
+            .to_string()
     };
     world.plane.apply(&claim("grown", "standard", "1Gi")).await?;
     world.plane.apply(&claim("kept", "fixed", "1Gi")).await?;
