@@ -19,6 +19,9 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 pub struct Status {
     #[serde(rename = "clusterID", skip_serializing_if = "is_default")]
     pub cluster_id: String,
+    /// Lets `kubectl wait` tell a condition from before the last edit. Upstream's CRD drops it.
+    #[serde(rename = "observedGeneration", skip_serializing_if = "is_default")]
+    pub observed_generation: Option<i64>,
     pub pd: ComponentStatus,
     pub tikv: ComponentStatus,
     pub tidb: ComponentStatus,
@@ -46,6 +49,7 @@ impl Status {
             decode::drop_nulls(&mut document);
             Some(Self {
                 cluster_id: or_blank(&document["clusterID"]),
+                observed_generation: or_blank(&document["observedGeneration"]),
                 pd: component_or_unreadable(&document["pd"]),
                 tikv: component_or_unreadable(&document["tikv"]),
                 tidb: component_or_unreadable(&document["tidb"]),

@@ -28,7 +28,6 @@ const OTHER_COMPONENT: &str = "only PD, TiKV, TiDB and TiFlash are run";
 const MICROSERVICES: &str = "PD microservices are not run";
 const START_SCRIPT: &str = "the controller has start scripts of its own";
 const REPLACEMENT: &str = "volumes are grown in place, never replaced or modified";
-const ONE_AT_A_TIME: &str = "members leave one at a time";
 const CLAIMS: &str = "dynamic resource claims are not passed on";
 
 pub const SPEC: &[&[Field]] = &[INHERITED, CLUSTER];
@@ -38,7 +37,7 @@ const CLUSTER: &[Field] = &[
     ("tikv", Nested(&[INHERITED, COMPONENT, VOLUMES, STORE, TIKV])),
     ("tidb", Nested(&[INHERITED, COMPONENT, VOLUMES, TIDB])),
     ("tiflash", Nested(&[INHERITED, COMPONENT, STORE, TIFLASH])),
-    ("clusterDomain enableDynamicConfiguration enablePVReclaim paused pvReclaimPolicy timezone", Honoured),
+    ("clusterDomain enableDynamicConfiguration enablePVReclaim paused preferIPv6 pvReclaimPolicy timezone", Honoured),
     ("helper", Nested(&[&[("image imagePullPolicy", Honoured)]])),
     ("services", Nested(&[&[("name type", Honoured)]])),
     (
@@ -50,7 +49,6 @@ const CLUSTER: &[Field] = &[
     ("pdms", Refused(MICROSERVICES)),
     ("acrossK8s cluster pdAddresses", Refused(JOINED)),
     ("enablePVCReplace", Refused(REPLACEMENT)),
-    ("preferIPv6", Refused("servers listen on IPv4")),
     ("recoveryMode", Refused("volume snapshot restore is not run")),
     ("startScriptVersion startScriptV2FeatureFlags", Refused(START_SCRIPT)),
 ];
@@ -72,14 +70,15 @@ const COMPONENT: &[Field] = &[
     ("additionalContainers additionalVolumeMounts additionalVolumes automountServiceAccountToken baseImage", Honoured),
     ("env envFrom image initContainers limits maxFailoverCount replicas requests securityContext", Honoured),
     ("terminationGracePeriodSeconds", Honoured),
-    ("readinessProbe", Nested(&[&[("initialDelaySeconds periodSeconds type", Honoured)]])),
     ("claims", Refused(CLAIMS)),
 ];
 
 const ATTRIBUTES_CLASS: Field = ("volumeAttributesClassName", Refused(REPLACEMENT));
 const SPARES: Field = ("spareVolReplaceReplicas", RefusedUnless("1", REPLACEMENT));
-const SCALE_POLICY: Field =
-    ("scalePolicy", Nested(&[&[("scaleInParallelism scaleOutParallelism", RefusedUnless("1", ONE_AT_A_TIME))]]));
+const SCALE_POLICY: Field = ("scalePolicy", Nested(&[&[("scaleInParallelism scaleOutParallelism", Honoured)]]));
+const PROBE_TIMES: Field = ("initialDelaySeconds periodSeconds", Honoured);
+const TCP_PROBE: Field =
+    ("readinessProbe", Nested(&[&[PROBE_TIMES, ("type", RefusedUnless("\"tcp\"", "only TiDB has a command probe"))]]));
 const SIDECAR: &[Field] = &[("limits requests securityContext", Honoured), ("claims", Refused(CLAIMS))];
 const SERVICE: &[Field] = &[(
     "annotations clusterIP labels loadBalancerClass loadBalancerIP loadBalancerSourceRanges portName type",
@@ -95,9 +94,9 @@ const VOLUMES: &[Field] = &[
 const PD: &[Field] = &[
     ("dataSubDir mountClusterClientSecret tlsClientSecretName", Honoured),
     ("service", Nested(&[SERVICE, &[("port", RefusedUnless("2379", "the other components reach PD on 2379"))]])),
-    ("enableDashboardInternalProxy", Refused("set dashboard.internal-proxy in the config instead")),
-    ("initWaitTime startUpScriptVersion", Refused(START_SCRIPT)),
-    ("startTimeout", RefusedUnless("30", START_SCRIPT)),
+    ("enableDashboardInternalProxy initWaitTime startTimeout", Honoured),
+    ("startUpScriptVersion", Refused(START_SCRIPT)),
+    TCP_PROBE,
     ("mode", Refused(MICROSERVICES)),
     SPARES,
 ];
@@ -106,13 +105,14 @@ const STORE: &[Field] = &[
     ("privileged recoverFailover", Honoured),
     ("failover", Nested(&[&[("recoverByUID", Honoured)]])),
     ("logTailer", Nested(&[SIDECAR])),
+    TCP_PROBE,
     SCALE_POLICY,
 ];
 
 const TIKV: &[Field] = &[
     ("dataSubDir enableNamedStatusPort evictLeaderTimeout mountClusterClientSecret storeLabels", Honoured),
     ("raftLogVolumeName rocksDBLogVolumeName separateRaftLog separateRocksDBLog", Honoured),
-    ("waitLeaderTransferBackTimeout", Refused("a roll does not wait for leaders to return")),
+    ("waitLeaderTransferBackTimeout", Honoured),
     SPARES,
 ];
 
@@ -129,17 +129,26 @@ const TIDB: &[Field] = &[
     ("slowLogTailer", Nested(&[SIDECAR, &[("image imagePullPolicy", Honoured)]])),
     ("tlsClient", Nested(&[&[("disableClientAuthn enabled skipInternalClientCA", Honoured)]])),
     ("binlogEnabled", Refused(OTHER_COMPONENT)),
-    ("bootstrapSQLConfigMapName customizedStartupProbe plugins tokenBasedAuthEnabled", Refused("it is not rendered")),
+    ("bootstrapSQLConfigMapName plugins tokenBasedAuthEnabled", Honoured),
+    ("customizedStartupProbe", Refused("set startupProbe on a container named tidb in additionalContainers instead")),
+    ("readinessProbe", Nested(&[&[PROBE_TIMES, ("type", Honoured)]])),
     SCALE_POLICY,
 ];
 
 const TIFLASH: &[Field] = &[
     ("config", Nested(&[&[("config proxy", Honoured)]])),
-    ("initializer", Nested(&[SIDECAR])),
+    ("initializer", Refused("TiFlash has no init container")),
     (
         "storageClaims",
         Nested(&[&[
-            ("resources", Nested(&[&[("limits requests", Honoured), ("claims", Refused(CLAIMS))]])),
+            (
+                "resources",
+                Nested(&[&[
+                    ("requests", Honoured),
+                    ("limits", Refused("a claim is sized by its request")),
+                    ("claims", Refused(CLAIMS)),
+                ]]),
+            ),
             ("storageClassName", Honoured),
             ATTRIBUTES_CLASS,
         ]]),

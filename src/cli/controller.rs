@@ -1,11 +1,42 @@
 //! `tidb-guard controller`
 
+use jiff::SignedDuration;
+
 use super::kube_args::KubeArgs;
+use crate::api::duration;
+use crate::controller::observed::Settings;
+use crate::controller::shell::{self, LeaseName, Options};
 use crate::ops::OpsArgs;
 use crate::pd::PdUrls;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// How long a member must be down before a spare stands in for it
+    #[arg(long, env = "TIDB_GUARD_FAILOVER_PERIOD", value_name = "DURATION", default_value = "5m", value_parser = period)]
+    failover_period: SignedDuration,
+    /// How often the PD of a settled cluster is asked; changes in Kubernetes are seen at once
+    #[arg(long, env = "TIDB_GUARD_RESYNC_PERIOD", value_name = "DURATION", default_value = "1m", value_parser = period)]
+    resync_period: SignedDuration,
+    /// Move every cluster to Advanced StatefulSets, unless its tidb-guard.dev/workload annotation says native
+    #[arg(long, env = "TIDB_GUARD_ADVANCED_STATEFULSET")]
+    advanced_statefulset: bool,
+    /// Write nothing while this Lease, tidb-operator's, exists
+    #[arg(
+        long,
+        env = "TIDB_GUARD_OPERATOR_LEASE",
+        value_name = "NAMESPACE/NAME",
+        default_value = "tidb-admin/tidb-controller-manager"
+    )]
+    operator_lease: LeaseName,
+    /// The Lease for leader election; in the controller's own namespace unless one is given
+    #[arg(long, env = "TIDB_GUARD_LEASE", value_name = "[NAMESPACE/]NAME", default_value = "tidb-guard-controller")]
+    lease: LeaseName,
+    /// How long after the leader's last renewal a standby takes over
+    #[arg(long, env = "TIDB_GUARD_LEASE_DURATION", value_name = "DURATION", default_value = "15s", value_parser = period)]
+    lease_duration: SignedDuration,
+    /// This process's name in the Lease; no two may share one [default: the host name and the start time]
+    #[arg(long, env = "TIDB_GUARD_IDENTITY", value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    identity: Option<String>,
     #[command(flatten)]
     ops: OpsArgs,
     #[command(flatten)]
@@ -14,6 +45,27 @@ pub struct Args {
     pd: PdUrls,
 }
 
-pub async fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("the controller is not built yet")
+fn period(text: &str) -> Result<SignedDuration, &'static str> {
+    let allowed = SignedDuration::from_secs(1)..=SignedDuration::from_hours(24 * 365);
+    duration::parse(text)
+        .filter(|length| allowed.contains(length))
+        .ok_or("expected a duration from 1s to 8760h, such as 5m")
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    args.ops.start_logging()?;
+    let identity = args.identity.unwrap_or_else(|| {
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "tidb-guard".into());
+        format!("{host}_{:x}", jiff::Timestamp::now().as_nanosecond())
+    });
+    let options = Options {
+        settings: Settings { failover_period: args.failover_period, fleet_is_advanced: args.advanced_statefulset },
+        resync_period: args.resync_period.unsigned_abs(),
+        pd_urls: args.pd,
+        lease: args.lease,
+        operator_lease: args.operator_lease,
+        lease_duration: args.lease_duration.unsigned_abs(),
+        identity,
+    };
+    shell::run(args.kube.client().await?, options, &args.ops).await
 }

@@ -4,6 +4,7 @@
 //! URL is derived from validated names. Redirects and proxy variables are ignored, and replies are capped in size.
 
 mod address;
+mod commands;
 mod http;
 mod queries;
 mod tls;

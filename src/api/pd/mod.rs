@@ -128,6 +128,7 @@ pub struct StoreUsage {
     pub used_size: String,
     pub leader_count: u64,
     pub region_count: u64,
+    pub pending_peer_count: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -162,6 +163,11 @@ impl StoreState {
 }
 
 impl Store {
+    /// When PD last heard from it.
+    pub fn last_heartbeat(&self) -> Option<jiff::Timestamp> {
+        jiff::Timestamp::from_nanosecond(self.meta.last_heartbeat.into()).ok().filter(|_| self.meta.last_heartbeat > 0)
+    }
+
     pub fn label(&self, key: &str) -> Option<&str> {
         self.meta.labels.iter().find(|label| label.key.eq_ignore_ascii_case(key)).map(|label| label.value.as_str())
     }

@@ -1,0 +1,250 @@
+//! Everything that one pass knows about one cluster, trimmed to what the planner reads. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::blueprint::Blueprint;
+use super::ledger::Ledger;
+use super::marks::{Digest, Grant};
+use crate::api::pd::placement::StoresNeeded;
+use crate::api::pd::{Member, PdConfig, Store};
+use crate::api::{Component, Ordinals, Quantity, StringMap, TidbCluster, WorkloadKind};
+
+/// The planner's whole input.
+#[derive(Clone)]
+pub struct Observation {
+    pub now: Timestamp,
+    pub settings: Settings,
+    pub cluster: Arc<TidbCluster>,
+    pub blueprint: Arc<Blueprint>,
+    pub objects: Objects,
+    pub pd: Pd,
+}
+
+/// The flags that change what is planned.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub failover_period: SignedDuration,
+    pub fleet_is_advanced: bool,
+}
+
+/// The objects that carry the cluster's labels, and the cluster-scoped ones that they refer to.
+#[derive(Clone, Debug, Default)]
+pub struct Objects {
+    pub workloads: Vec<Arc<Workload>>,
+    pub pods: Vec<Arc<Pod>>,
+    pub claims: Vec<Arc<Claim>>,
+    pub plain: Vec<Arc<Plain>>,
+    pub ledger: Option<Arc<StoredLedger>>,
+    pub probe: Option<Arc<Probe>>,
+    /// The labels of the nodes that the pods are on.
+    pub nodes: BTreeMap<String, Arc<StringMap>>,
+    /// The claims' storage classes that allow expansion.
+    pub expandable: BTreeSet<String>,
+    /// Whether Advanced StatefulSets can be listed.
+    pub advanced_served: bool,
+}
+
+/// One version of one object: the precondition of a write.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Handle {
+    pub name: String,
+    pub uid: String,
+    pub version: String,
+}
+
+/// What a pod runs. It is up to date when this equals its StatefulSet's.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Revision {
+    /// `None` if we did not make the template.
+    pub template: Option<Digest>,
+    pub config_map: String,
+}
+
+/// A StatefulSet of either kind.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Workload {
+    pub handle: Handle,
+    pub component: Component,
+    pub kind: WorkloadKind,
+    pub owner: Option<String>,
+    pub deleting: bool,
+    pub ordinals: Ordinals,
+    pub revision: Revision,
+    pub image: String,
+    pub layout: Option<Digest>,
+    pub claim_templates: usize,
+    pub generation: i64,
+    /// The generation that its controller has acted on.
+    pub observed_generation: i64,
+    /// Someone else has changed its spec since our last write.
+    pub tampered: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pod {
+    pub handle: Handle,
+    pub component: Component,
+    /// Whether a StatefulSet controls it.
+    pub owned: bool,
+    pub deleting: bool,
+    pub node: Option<String>,
+    pub running: bool,
+    pub ready_since: Option<Timestamp>,
+    /// Why it does not run, in Kubernetes' words.
+    pub trouble: Option<String>,
+    pub revision: Revision,
+    pub image: String,
+    /// The claims that it got from its StatefulSet's templates.
+    pub claims: Vec<String>,
+    pub grant: Option<Grant>,
+    pub stamp: Stamp,
+}
+
+impl Pod {
+    pub fn is_ready(&self) -> bool {
+        self.ready_since.is_some() && !self.deleting
+    }
+}
+
+/// Whose data a volume holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stamp {
+    pub cluster_id: Option<u64>,
+    /// The PD member or the store.
+    pub holder: Option<u64>,
+}
+
+/// A PersistentVolumeClaim.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub handle: Handle,
+    pub component: Component,
+    pub created: Timestamp,
+    pub deleting: bool,
+    /// A claim that the user made ahead of its pod may lack the cluster's labels.
+    pub labelled: bool,
+    pub stamp: Stamp,
+    pub grant: Option<Grant>,
+    /// Marked as drained, by us or by tidb-operator.
+    pub retired: bool,
+    /// Carries our record of PD's word that it is obsolete.
+    pub proven: bool,
+    /// The bound PersistentVolume.
+    pub volume: Option<String>,
+    pub reclaim_policy: Option<String>,
+    pub class: Option<String>,
+    pub requested: Option<Quantity>,
+    pub capacity: Option<Quantity>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectKind {
+    Service,
+    Budget,
+    ConfigMap,
+}
+
+/// Digests of an object: all of it, and the part that matters most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Content {
+    pub whole: Digest,
+    /// A ConfigMap's start script; a Service's or budget's selector and type.
+    pub core: Digest,
+}
+
+/// A Service, PodDisruptionBudget or ConfigMap.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plain {
+    pub kind: ObjectKind,
+    pub component: Component,
+    pub name: String,
+    pub uid: String,
+    pub owner: Option<String>,
+    pub content: Content,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredLedger {
+    pub handle: Handle,
+    pub owner: Option<String>,
+    pub ledger: Ledger,
+}
+
+/// The empty Advanced StatefulSet that tests its controller.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Probe {
+    pub handle: Handle,
+    pub created: Timestamp,
+    pub answered: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Pd {
+    /// No answer, and why.
+    Unknown(String),
+    /// A member answers, and says that there is no leader.
+    Leaderless,
+    Up(Arc<PdState>),
+}
+
+/// What a PD with a leader says.
+#[derive(Clone, Debug, Default)]
+pub struct PdState {
+    pub cluster_id: u64,
+    pub members: Vec<Member>,
+    pub leader: u64,
+    /// With tombstones. Empty before the first store registers, and `None` if they could not be read.
+    pub stores: Option<Vec<Store>>,
+    pub config: Option<PdConfig>,
+    /// By placement rules, else by `max-replicas`. `None` unless asked for.
+    pub needed: Option<StoresNeeded>,
+    /// The stores whose leaders are being evicted. `None` unless asked for, and while a new leader loads its schedulers.
+    pub evicting: Option<BTreeSet<u64>>,
+}
+
+/// What is worth asking PD beyond its members, stores and config. Placement rules can run to megabytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Questions {
+    pub placement: bool,
+    pub evictions: bool,
+}
+
+impl Questions {
+    pub fn about(cluster: &TidbCluster, objects: &Objects) -> Self {
+        let ledger = objects.ledger_of(cluster);
+        let restarts_tikv =
+            ledger.and_then(|ledger| ledger.restart.as_ref()).is_some_and(|one| one.component == Component::Tikv);
+        let loses_stores = objects.workloads.iter().any(|set| {
+            let asked = || Ordinals::desired(cluster.replicas(set.component), &cluster.slots(set.component));
+            matches!(set.component, Component::Tikv | Component::Tiflash) && !set.ordinals.without(&asked()).is_empty()
+        });
+        Self {
+            placement: restarts_tikv || loses_stores,
+            evictions: restarts_tikv || ledger.is_some_and(|ledger| !ledger.evictions.is_empty()),
+        }
+    }
+}
+
+impl Observation {
+    /// The stored ledger, unless a deleted cluster of the same name left it behind.
+    pub fn ledger(&self) -> Option<&Ledger> {
+        self.objects.ledger_of(&self.cluster)
+    }
+}
+
+impl Objects {
+    pub fn ledger_of(&self, cluster: &TidbCluster) -> Option<&Ledger> {
+        let stored = self.ledger.as_ref()?;
+        stored.owner.as_ref().is_none_or(|owner| *owner == cluster.metadata.uid).then_some(&stored.ledger)
+    }
+}
+
+/// The claim template and the ordinal in the name of a component's claim.
+pub fn claim_parts<'a>(cluster: &str, component: Component, claim: &'a str) -> Option<(&'a str, u32)> {
+    let (rest, digits) = claim.rsplit_once('-')?;
+    let set = rest.strip_suffix(component.key())?.strip_suffix('-')?;
+    Some((set.strip_suffix(cluster)?.strip_suffix('-')?, digits.parse().ok()?))
+}

@@ -1,0 +1,129 @@
+//! Stands a spare replica in for a member that has been down for the failover period, up to `maxFailoverCount`.
+//!
+//! PD, one member at a time and only with a quorum:
+//! 1. Record the member and its claims.
+//! 2. If it is still down, remove it by id. etcd adds nobody while a dead member is listed.
+//! 3. When it is gone, add the spare. `stamps` and `volumes` replace the claims that carry its id, and then its pod.
+//!
+//! A TiKV or TiFlash store and its data are left alone. PD and TiDB give their spares back when the members that the
+//! spec asks for are healthy; stores only on `recoverFailover` or `failover.recoverByUID`, since that moves data.
+
+use super::survey::standing_failures;
+use super::{Group, Health, Plan, Seat, Survey, joining, scale_in_pd};
+use crate::api::Component;
+use crate::controller::action::PdCommand;
+use crate::controller::ledger::{Failure, Ledger};
+use crate::controller::marks::Digest;
+
+/// The value that `failover.recoverByUID` must have. It names this run of failures, and no later one.
+pub fn failover_uid(ledger: &Ledger, component: Component) -> Option<String> {
+    let first = ledger.failures.iter().find(|failure| failure.component == component)?;
+    Some(Digest::of([first.id.to_string().as_str(), first.since.to_string().as_str()]).to_string())
+}
+
+pub fn plan(survey: &Survey<'_>, group: &Group<'_>, plan: &mut Plan) {
+    let (cluster, component) = (&survey.seen.cluster, group.component);
+    let standing = standing_failures(&survey.ledger, component, cluster.replicas(component), &cluster.slots(component));
+    let mut failures: Vec<Failure> = standing.into_iter().cloned().collect();
+    if !failures.is_empty() {
+        recover(survey, group, &mut failures);
+    }
+    if component == Component::Pd {
+        failures.retain_mut(|failure| failure.spare || remove_member(survey, group, failure, plan));
+    }
+    if !plan.ledger.outages.is_empty() {
+        record(survey, group, &mut failures, plan);
+    }
+    for failure in &failures {
+        let advice = match component {
+            Component::Tikv | Component::Tiflash => {
+                format!("; once it is Up, set spec.{}.recoverFailover", component.key())
+            }
+            _ => String::new(),
+        };
+        let pod = component.pod_name(survey.name(), failure.ordinal);
+        plan.wait("FailedOver", format!("a spare stands in for {pod}{advice}"));
+    }
+    if !plan.ledger.failures.iter().filter(|failure| failure.component == component).eq(&failures) {
+        plan.ledger.failures.retain(|failure| failure.component != component);
+        plan.ledger.failures.extend(failures);
+    }
+}
+
+fn recover(survey: &Survey<'_>, group: &Group<'_>, failures: &mut Vec<Failure>) {
+    let is_allowed = match (group.component, group.spec) {
+        (Component::Tidb, _) => {
+            return failures.retain(|failure| !group.seat(failure.ordinal).is_some_and(Seat::is_healthy));
+        }
+        (Component::Pd, _) | (_, None) => true,
+        (component, Some(spec)) => {
+            spec.own.recover_failover
+                || failover_uid(&survey.ledger, component).as_ref() == Some(&spec.own.failover.recover_by_uid)
+        }
+    };
+    if is_allowed && group.all(&group.asked, |seat| seat.is_healthy() && !seat.is_draining()) {
+        failures.clear();
+    }
+}
+
+/// Steps 2 and 3. Returns whether the record stands.
+fn remove_member(survey: &Survey<'_>, group: &Group<'_>, failure: &mut Failure, plan: &mut Plan) -> bool {
+    let Some(pd) = survey.pd else { return true };
+    let Some(member) = pd.members.iter().find(|member| member.member_id == failure.id) else {
+        failure.spare = true;
+        return true;
+    };
+    let seat = group.seat(failure.ordinal);
+    if seat.is_some_and(|seat| seat.health != Health::Down) {
+        return false;
+    }
+    if !plan.disturbs_pd() && scale_in_pd::may_remove(survey, member, seat, plan) {
+        plan.tell_pd(PdCommand::RemoveMember { id: failure.id, name: joining::describe(member) });
+    }
+    true
+}
+
+fn record(survey: &Survey<'_>, group: &Group<'_>, failures: &mut Vec<Failure>, plan: &mut Plan) {
+    let limit = group.spec.map_or(0, |spec| spec.max_failover_count()) as usize;
+    for seat in group
+        .seats
+        .iter()
+        .filter(|seat| seat.desired && seat.in_set && has_failed(survey, group, seat, plan))
+        .collect::<Vec<_>>()
+    {
+        let (component, ordinal, id) = (seat.component, seat.ordinal, seat.holder().unwrap_or_default());
+        let earlier = failures.iter().position(|failure| failure.ordinal == ordinal);
+        let is_known = earlier.is_some_and(|index| failures[index].id == id);
+        if is_known || limit == 0 || failures.iter().any(|failure| !failure.spare) {
+            continue;
+        }
+        let claims = seat.claims().map(|claim| claim.handle.uid.clone()).collect();
+        let failure = Failure { component, ordinal, id, since: survey.now, claims, spare: component != Component::Pd };
+        match earlier {
+            Some(index) => failures[index] = failure,
+            None if failures.len() < limit => failures.push(failure),
+            None => {
+                let message = format!("{} is down, and maxFailoverCount ({limit}) is used up", survey.pod_name(seat));
+                plan.block("FailoverExhausted", message);
+            }
+        }
+    }
+}
+
+fn has_failed(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>, plan: &Plan) -> bool {
+    let down_since = seat.outage_key().and_then(|key| plan.ledger.outages.get(&key)?.down_since);
+    if seat.health != Health::Down
+        || !down_since.is_some_and(|since| survey.has_waited(since, survey.seen.settings.failover_period))
+    {
+        return false;
+    }
+    // A spare would run the same bad template, and PD's member would lose its volume for nothing.
+    let is_unproven = || !group.seats.iter().any(|other| other.is_healthy() && !group.is_outdated(other));
+    let was_restarted =
+        plan.ledger.restart.as_ref().is_some_and(|one| (one.component, one.ordinal) == (seat.component, seat.ordinal));
+    let is_rolling = was_restarted || group.seats.iter().any(|other| group.is_outdated(other) && other.is_healthy());
+    let is_cleared_by_joining = seat.member.is_some_and(|member| member.name.is_empty()) || joining::is_wiped(seat);
+    let is_about_to_restart = group.is_outdated(seat) && !group.is_rolled_by_hand();
+    let blames_template = is_rolling && !group.is_rolled_by_hand() && is_unproven();
+    !(blames_template || is_cleared_by_joining || is_about_to_restart)
+}

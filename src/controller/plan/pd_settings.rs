@@ -1,0 +1,77 @@
+//! Makes the settings that PD keeps in etcd follow the spec, or reports that they do not.
+//!
+//! The ledger remembers each setting's value in the spec when PD last held it. Under `tidb-guard.dev/pd-config: sync`,
+//! a value that differs from that is an edit, and is sent to PD. If the spec is unchanged and PD differs, someone used
+//! pd-ctl, perhaps in an emergency: that is reported and never undone.
+
+use serde_json::json;
+
+use super::{Note, NoteKind, Plan, Survey};
+use crate::api::pd::setting_value::SettingValue;
+use crate::api::pd::settings::{MAX_REPLICAS, Request, Wanted};
+use crate::api::pd::{PdConfig, StoreState};
+use crate::api::{Component, Reconciler};
+use crate::controller::action::PdCommand;
+
+const PLACEMENT_RULES: &str = "replication.enable-placement-rules";
+
+pub fn plan(survey: &Survey<'_>, plan: &mut Plan) {
+    let Some(config) = survey.pd.and_then(|pd| pd.config.as_ref()) else { return };
+    if super::template::design(survey, survey.group(Component::Pd)).is_none() {
+        return;
+    }
+    let all = &survey.seen.blueprint.pd_settings;
+    plan.ledger.pd_settings.retain(|key, _| all.iter().any(|wanted| wanted.setting.key == *key));
+    let mut requests = Vec::new();
+    for Wanted { setting, value } in all {
+        let Some(held) = setting.live(config) else { continue };
+        let (key, text) = (&setting.key, value.to_text());
+        let is_edited = survey.ledger.pd_settings.get(key) != Some(&text);
+        if setting.is_met(value, &held, Some(config)) {
+            plan.ledger.pd_settings.insert(key.clone(), text);
+        } else if !is_edited || !setting.can_sync() || !survey.seen.cluster.syncs_pd_config(Reconciler::TidbGuard) {
+            let message = format!("{key} is {held} in PD and {value} in the spec");
+            plan.notes.push(Note { kind: NoteKind::Drift, reason: "SettingsDiffer", message });
+        } else if let Some(why) = hazard(survey, key, value, &held) {
+            plan.block("ReplicationUnsafe", format!("{key} is not set to {value}: {why}"));
+        } else {
+            plan.wait("ConfiguringPD", format!("{key} is being set to {value}"));
+            setting.requests(value, Some(&held)).into_iter().for_each(|request| add(&mut requests, request));
+        }
+    }
+    if tiflash_lacks_placement_rules(survey, config) {
+        add(
+            &mut requests,
+            Request { path: "/pd/api/v1/config/replicate", body: json!({"enable-placement-rules": "true"}) },
+        );
+    }
+    requests.into_iter().for_each(|request| plan.tell_pd(PdCommand::Configure(request)));
+}
+
+/// Keys of one section go together, since PD checks some against each other, such as the two space ratios.
+fn add(requests: &mut Vec<Request>, request: Request) {
+    let is_section = request.path.ends_with("/replicate") || request.path.ends_with("/schedule");
+    match requests.iter_mut().find(|known| is_section && known.path == request.path) {
+        Some(known) => json_patch::merge(&mut known.body, &request.body),
+        None => requests.push(request),
+    }
+}
+
+fn hazard(survey: &Survey<'_>, key: &str, wanted: &SettingValue, held: &SettingValue) -> Option<String> {
+    let (MAX_REPLICAS, &SettingValue::Int(wanted), &SettingValue::Int(held)) = (key, wanted, held) else { return None };
+    let stays =
+        |seat: &&super::Seat<'_>| seat.desired && seat.store.is_some_and(|store| store.meta.state == StoreState::Up);
+    let stores = survey.group(Component::Tikv).seats.iter().filter(stays).count() as u64;
+    let why = match wanted > held {
+        true => (wanted > stores).then(|| format!("only {stores} TiKV stores are Up and stay")),
+        false => (wanted < 3).then(|| "a region would survive the loss of no store".into()),
+    };
+    why.filter(|_| !survey.overrides("pd-replication-unsafe"))
+}
+
+/// PD refuses to register a TiFlash store without them, and to turn them on before it has a TiKV store.
+fn tiflash_lacks_placement_rules(survey: &Survey<'_>, config: &PdConfig) -> bool {
+    !survey.group(Component::Tiflash).desired.is_empty()
+        && survey.stores().is_some_and(|stores| !stores.is_empty())
+        && config.get(PLACEMENT_RULES).is_some_and(|enabled| enabled == "false")
+}

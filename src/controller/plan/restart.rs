@@ -1,0 +1,223 @@
+//! Replaces the pods that are not on their StatefulSet's template.
+//!
+//! Outdated pods that are down go first and at once: that disrupts nothing, and is how a revert heals. The others go
+//! one at a time across the whole cluster, in the order PD, TiFlash, TiKV, TiDB, highest ordinal first and PD's leader
+//! last:
+//! 1. Ask `safety` whether it may restart, and take the ledger's one `restart` entry.
+//! 2. Move PD's leader away, or evict TiKV's region leaders, asking `safety` again on every pass.
+//! 3. Delete the pod, by uid.
+//! 4. Keep the entry until its successor is healthy and, for TiKV, has caught up and got its leaders back.
+//!
+//! Guarantees: a bad template stops at the first pod, and no restart costs PD its quorum or a region its majority,
+//! except where the size tolerates no failure at all.
+
+use jiff::SignedDuration;
+
+use super::{Group, Health, Plan, Seat, Survey, evictions, joining, scale_in_pd, scale_in_stores, template};
+use crate::api::pd::StoreState;
+use crate::api::text::{count, echo_name};
+use crate::api::{Component, duration};
+use crate::controller::action::{PodChange, Why};
+use crate::controller::ledger::Restart;
+use crate::controller::may_restart as safety;
+
+/// Fewer leaders than this are not waited for after a restart.
+const MANY_LEADERS: u64 = 200;
+
+/// The seat of the restart under way, while its old pod is still there.
+pub fn preparing<'s, 'a>(survey: &'s Survey<'a>, restart: &Restart) -> Option<&'s Seat<'a>> {
+    let seat = survey.group(restart.component).seat(restart.ordinal)?;
+    seat.live_pod().is_some_and(|pod| pod.handle.uid == restart.pod_uid).then_some(seat)
+}
+
+/// Gives up a restart whose pod has not been deleted, and stops waiting for leaders.
+pub fn abandon(survey: &Survey<'_>, plan: &mut Plan) {
+    plan.ledger.restart.take_if(|restart| preparing(survey, restart).is_some());
+}
+
+/// Step 4.
+pub fn follow(survey: &Survey<'_>, plan: &mut Plan) {
+    let Some(restart) = survey.ledger.restart.as_ref().filter(|restart| preparing(survey, restart).is_none()) else {
+        return;
+    };
+    let group = survey.group(restart.component);
+    let has_left = group.is_suspended() || group.workload.is_some_and(|set| !set.ordinals.contains(restart.ordinal));
+    let has_failed = survey.ledger.failures.iter().any(|failure| {
+        (failure.component, failure.ordinal) == (restart.component, restart.ordinal) && failure.since > restart.since
+    });
+    let name = restart.component.pod_name(survey.name(), restart.ordinal);
+    let seat = group.seat(restart.ordinal);
+    let is_vacant = survey.knows_members(restart.component)
+        && seat.is_none_or(|seat| seat.holder().is_none())
+        && !group.desired.contains(restart.ordinal);
+    match seat.filter(|seat| seat.is_healthy()) {
+        _ if has_left || has_failed || is_vacant => plan.ledger.restart = None,
+        Some(seat) if has_recovered(survey, group, seat, restart) => plan.ledger.restart = None,
+        Some(_) => {
+            plan.ledger.restart =
+                Some(Restart { back_since: restart.back_since.or(Some(survey.now)), ..restart.clone() });
+            plan.wait("Rolling", format!("{name} has restarted, and is catching up and getting its leaders back"));
+        }
+        None => {
+            let message = format!("{name} was restarted, and {}", seat.map_or("has no pod".into(), Seat::trouble));
+            match seat.and_then(Seat::live_pod).is_some_and(|pod| pod.trouble.is_some()) {
+                true => plan.block("RolloutStuck", format!("{message}; nothing else restarts until it is healthy")),
+                false => plan.wait("Rolling", message),
+            }
+        }
+    }
+}
+
+fn has_recovered(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>, restart: &Restart) -> bool {
+    let Some(store) = seat.store.filter(|_| seat.component == Component::Tikv) else { return true };
+    let limit = group.spec.and_then(|spec| duration::parse(spec.own.wait_leader_transfer_back_timeout.as_deref()?));
+    let has_leaders =
+        restart.leaders < MANY_LEADERS || store.usage.leader_count.saturating_mul(3) / 2 >= restart.leaders;
+    (has_leaders && store.usage.pending_peer_count == 0)
+        || restart
+            .back_since
+            .is_some_and(|since| survey.has_waited(since, limit.unwrap_or(SignedDuration::from_secs(400))))
+}
+
+pub fn plan(survey: &Survey<'_>, plan: &mut Plan) {
+    let mut prepared = false;
+    for group in survey.groups.iter().filter(|group| group.is_active()) {
+        let Some(workload) = group.workload else { continue };
+        let outdated: Vec<_> = group.seats.iter().filter(|seat| group.is_outdated(seat)).collect();
+        let Some(last) = outdated.last() else { continue };
+        let left = count(outdated.len() as u64, "pod");
+        if group.is_rolled_by_hand() {
+            let message =
+                format!("{} is OnDelete, and has {left} to delete, such as {}", group.component, survey.pod_name(last));
+            plan.block("RolledByHand", message);
+            continue;
+        }
+        plan.wait("Rolling", format!("{} has {left} to restart", group.component));
+        // A pod that is made before the StatefulSet's controller has seen the new template would get the old one.
+        if plan.touches(workload) || workload.observed_generation < workload.generation {
+            continue;
+        }
+        // Deleting a pod whose claim is terminating would delete its data.
+        let movable = outdated.into_iter().filter(|seat| !seat.claims().any(|claim| claim.deleting || claim.retired));
+        let (down, up): (Vec<_>, Vec<_>) = movable.partition(|seat| is_down(survey, seat));
+        for seat in down.iter().filter(|seat| !is_joining(survey, seat)) {
+            seat.pod.into_iter().for_each(|pod| plan.change_pod(pod, PodChange::Delete(Why::OutdatedAndDown)));
+        }
+        if down.is_empty()
+            && template::is_current(survey, group)
+            && template::unfinished_before(survey, group).is_none()
+        {
+            prepared |= restart_next(survey, group, &up, plan);
+        }
+    }
+    if !prepared {
+        // If it was just deleted as down, the entry must stay until its successor is healthy.
+        let is_deleted = |seat: &Seat<'_>| is_down(survey, seat) && survey.group(seat.component).is_outdated(seat);
+        plan.ledger.restart.take_if(|restart| preparing(survey, restart).is_some_and(|seat| !is_deleted(seat)));
+    }
+}
+
+/// The successor of a restarted pod counts as down until it has been healthy once.
+fn is_down(survey: &Survey<'_>, seat: &Seat<'_>) -> bool {
+    let never_came_back = survey.ledger.restart.as_ref().is_some_and(|restart| {
+        (restart.component, restart.ordinal, restart.back_since) == (seat.component, seat.ordinal, None)
+            && preparing(survey, restart).is_none()
+    });
+    seat.health == Health::Down || (never_came_back && !seat.is_healthy())
+}
+
+fn is_joining(survey: &Survey<'_>, seat: &Seat<'_>) -> bool {
+    seat.component == Component::Pd && survey.ledger.joining.as_ref().is_some_and(|turn| turn.ordinal == seat.ordinal)
+}
+
+/// Steps 1 to 3. Returns whether a restart is being prepared.
+fn restart_next(survey: &Survey<'_>, group: &Group<'_>, outdated: &[&Seat<'_>], plan: &mut Plan) -> bool {
+    let held = survey.ledger.restart.as_ref();
+    let next = match held {
+        Some(restart) => outdated.iter().find(|seat| seat.pod.is_some_and(|pod| pod.handle.uid == restart.pod_uid)),
+        None => outdated.iter().max_by_key(|seat| priority(survey, group, seat)),
+    };
+    let Some((seat, pod)) = next.and_then(|seat| Some((*seat, seat.pod?))) else { return false };
+    let grows_pd = group.component == Component::Pd && held.is_none() && joining::is_imminent(survey);
+    let pd_is_busy = survey.ledger.joining.is_some() || plan.disturbs_pd() || grows_pd;
+    if pd_is_busy || (held.is_none() && plan.ledger.restart.is_some()) {
+        return false;
+    }
+    if let Err(why) = may_restart(survey, group, seat) {
+        plan.block("RestartUnsafe", format!("{} is not restarted: {why}", pod.handle.name));
+        // An election passes; starting the eviction over for each one would never end.
+        return held.is_some() && survey.pd.is_none();
+    }
+    let leaders = seat.store.map_or(0, |store| store.usage.leader_count);
+    let (component, ordinal, pod_uid) = (seat.component, seat.ordinal, pod.handle.uid.clone());
+    let restart = Restart { component, ordinal, pod_uid, since: survey.now, leaders, back_since: None };
+    let restart = plan.ledger.restart.get_or_insert(restart).clone();
+    let is_prepared = match component {
+        Component::Pd => !scale_in_pd::move_leader_from(survey, seat, plan),
+        Component::Tikv => evictions::has_shed_leaders(survey, seat, &restart, plan),
+        _ => true,
+    };
+    if is_prepared {
+        plan.change_pod(pod, PodChange::Delete(Why::Outdated));
+    }
+    true
+}
+
+fn priority(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>) -> (bool, bool, i64) {
+    let is_leader = seat.member.zip(survey.pd).is_some_and(|(member, pd)| member.member_id == pd.leader);
+    // A StatefulSet's controller gets no further than the first pod that lacks one of its claim templates.
+    let lacks_claims = seat.pod.zip(group.workload).is_some_and(|(pod, set)| pod.claims.len() < set.claim_templates);
+    let ordinal = i64::from(seat.ordinal);
+    (!seat.is_healthy(), lacks_claims || !is_leader, if lacks_claims { -ordinal } else { ordinal })
+}
+
+fn may_restart(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>) -> Result<(), String> {
+    let verdict = match group.component {
+        Component::Tidb => return other_tidbs_serve(survey, group, seat),
+        // A lone member has no quorum to lose, and after a switch to TLS we cannot reach it until it has restarted.
+        Component::Pd if survey.pd.is_none() && group.seats.iter().filter(|seat| seat.in_set).count() == 1 => Ok(()),
+        component if !survey.knows_members(component) => Err(survey.pd_trouble()),
+        Component::Pd => {
+            let voters = scale_in_pd::voters(survey, seat.holder());
+            let is_safe = safety::pd_may_restart(&voters, scale_in_pd::SUBJECT);
+            if is_safe { Ok(()) } else { Err(scale_in_pd::too_few_healthy(&voters)) }
+        }
+        _ => {
+            let others = scale_in_stores::stores(survey, group).into_iter();
+            let others = others
+                .filter(|(store, _)| Some(store.meta.id) != seat.holder())
+                .map(|(store, own)| (store, own.map_or(store.meta.state == StoreState::Up, Seat::is_healthy)));
+            safety::stores_allow_restart(others).map_err(|store| {
+                let pod = store.meta.address.split('.').next().unwrap_or_default();
+                format!(
+                    "store {} ({}) is unhealthy, and may hold replicas of the same regions",
+                    store.meta.id,
+                    echo_name(pod)
+                )
+            })
+        }
+    };
+    verdict.or_else(|why| if survey.overrides(rule_of(group.component)) { Ok(()) } else { Err(why) })
+}
+
+/// The admission rule whose override also lifts the controller's check.
+pub fn rule_of(component: Component) -> &'static str {
+    match component {
+        Component::Pd => "pd-quorum-loss",
+        Component::Tiflash => "tiflash-replica-loss",
+        _ => "tikv-quorum-loss",
+    }
+}
+
+fn other_tidbs_serve(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>) -> Result<(), String> {
+    let has_spare = |other: &Seat<'_>| {
+        survey.ledger.failures.iter().any(|one| (one.component, one.ordinal) == (Component::Tidb, other.ordinal))
+    };
+    // One that cannot be scheduled has never served, and says nothing about the new template.
+    let was_serving = |other: &&Seat<'_>| other.in_set && other.pod.is_none_or(|pod| pod.node.is_some());
+    let mut others = group.seats.iter().filter(was_serving).filter(|other| other.ordinal != seat.ordinal);
+    match others.find(|other| !other.is_healthy() && !has_spare(other)) {
+        Some(other) => Err(format!("{} {}", survey.pod_name(other), other.trouble())),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,176 @@
+//! Drains TiKV and TiFlash stores.
+//!
+//! 1. A live store waits for the stores that the same edit adds.
+//! 2. Ask `safety` whether the stores that stay can hold every replica. PD's own check counts dead and TiFlash stores.
+//! 3. List the store in the ledger, and ask PD to remove it. It stays Offline, and running, while its regions move.
+//! 4. Say how many regions are left and what holds them up, until it is a tombstone. `stamps` then retires its claims,
+//!    and `scale_in` takes its pod away.
+//!
+//! If its ordinal is asked for again before that, the removal is cancelled. One that we did not start never is.
+
+use super::{Group, Health, Plan, Seat, Survey, restart, scale_in, stamps};
+use crate::api::pd::{Store, StoreState, bytes};
+use crate::api::text::{count, list};
+use crate::api::{Component, Ordinals, WorkloadKind};
+use crate::controller::action::PdCommand;
+use crate::{facts, safety};
+
+/// `leaving` is in the order in which they are to go.
+pub fn plan(survey: &Survey<'_>, group: &Group<'_>, leaving: &[&Seat<'_>], plan: &mut Plan) {
+    if survey.stores().is_none() {
+        if let Some(seat) = leaving.first() {
+            plan.block("RemovalUnsafe", format!("{} is not removed: {}", survey.pod_name(seat), survey.pd_trouble()));
+        }
+        return;
+    }
+    cancel(survey, group, plan);
+    let is_native = group.workload.is_some_and(|set| set.kind == WorkloadKind::Native);
+    let mut started: Vec<u64> = Vec::new();
+    let mut room = scale_in::at_once(group).saturating_sub(leaving.iter().filter(|seat| seat.is_draining()).count());
+    for seat in leaving {
+        match seat.store {
+            Some(store) if seat.is_draining() => report(survey, group, seat, store, plan),
+            Some(store) if room > 0 => match begin(survey, group, seat, store, &started, plan) {
+                true => {
+                    started.push(store.meta.id);
+                    room -= 1;
+                }
+                false if is_native => room = 0,
+                false => {}
+            },
+            Some(_) => {}
+            None => explain_missing_store(survey, seat, plan),
+        }
+    }
+}
+
+fn cancel(survey: &Survey<'_>, group: &Group<'_>, plan: &mut Plan) {
+    for &id in &survey.ledger.draining {
+        let store = survey.stores().unwrap_or_default().iter().find(|store| store.meta.id == id);
+        let seat = group.seats.iter().find(|seat| seat.holder() == Some(id) && seat.desired);
+        match seat {
+            Some(seat) if seat.is_draining() => plan.tell_pd(PdCommand::KeepStore { id, pod: survey.pod_name(seat) }),
+            None if store.is_some_and(|store| store.meta.state != StoreState::Tombstone) => {}
+            _ => drop(plan.ledger.draining.remove(&id)),
+        }
+    }
+}
+
+fn begin(
+    survey: &Survey<'_>,
+    group: &Group<'_>,
+    seat: &Seat<'_>,
+    store: &Store,
+    started: &[u64],
+    plan: &mut Plan,
+) -> bool {
+    let (id, pod) = (store.meta.id, survey.pod_name(seat));
+    let restarts_a_peer = plan.ledger.restart.as_ref().is_some_and(|restart| restart.component == group.component);
+    if seat.health != Health::Down && (!scale_in::has_its_additions(group) || restarts_a_peer) {
+        let what = if restarts_a_peer { "a restart to finish" } else { "the stores that stay to register" };
+        plan.wait("ScalingIn", format!("store {id} ({pod}) is to be drained, and waits for {what}"));
+        return false;
+    }
+    if needed(survey, group).is_none() {
+        plan.wait("ScalingIn", format!("store {id} ({pod}) is to be drained, and waits for PD's placement rules"));
+        return false;
+    }
+    if let Err(why) = may_leave(survey, group, id, started)
+        && !survey.overrides(restart::rule_of(group.component))
+    {
+        plan.block("RemovalUnsafe", format!("store {id} ({pod}) is not drained: {why}"));
+        return false;
+    }
+    plan.wait("Draining", format!("store {id} ({pod}) is to be drained"));
+    let is_recorded = stamps::is_recorded(survey, seat);
+    if is_recorded {
+        plan.ledger.draining.insert(id);
+        plan.tell_pd(PdCommand::RemoveStore { id, pod });
+    }
+    is_recorded
+}
+
+/// The component's stores but tombstones, each with its seat if it is one of ours.
+pub fn stores<'g, 'a>(survey: &Survey<'a>, group: &'g Group<'a>) -> Vec<(&'a Store, Option<&'g Seat<'a>>)> {
+    let all = survey.stores().unwrap_or_default().iter();
+    let all =
+        all.filter(|store| store.component() == Some(group.component) && store.meta.state != StoreState::Tombstone);
+    all.map(|store| (store, group.seats.iter().find(|seat| seat.holder() == Some(store.meta.id)))).collect()
+}
+
+fn needed(survey: &Survey<'_>, group: &Group<'_>) -> Option<u64> {
+    survey.pd?.needed.map(|needed| if group.component == Component::Tikv { needed.tikv } else { needed.tiflash })
+}
+
+/// How many stores can take regions once those in `leaving` have gone.
+fn receivers(survey: &Survey<'_>, group: &Group<'_>, leaving: &[u64]) -> u64 {
+    let others = stores(survey, group).into_iter().filter(|(store, _)| !leaving.contains(&store.meta.id));
+    let roster = others.map(|(store, seat)| facts::Seat {
+        name: String::new(),
+        ordinal: None,
+        state: if seat.is_none_or(Seat::is_healthy) { store.meta.state } else { StoreState::Disconnected },
+    });
+    safety::up_stores_staying(&roster.collect::<Vec<_>>(), &group.desired, &Ordinals::default())
+}
+
+fn may_leave(survey: &Survey<'_>, group: &Group<'_>, id: u64, started: &[u64]) -> Result<(), String> {
+    let needed = needed(survey, group).ok_or_else(|| survey.pd_trouble())?;
+    match receivers(survey, group, &[started, &[id]].concat()) {
+        staying if staying >= needed => Ok(()),
+        staying => {
+            let stores = count(staying, &format!("other healthy {} store", group.component));
+            Err(format!("its regions need {needed} replicas, and PD has {stores} to put them on"))
+        }
+    }
+}
+
+fn report(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>, store: &Store, plan: &mut Plan) {
+    let (id, regions) = (store.meta.id, store.usage.region_count);
+    let progress = format!("store {id} ({}) is Offline with {} left", survey.pod_name(seat), count(regions, "region"));
+    match (regions > 0).then(|| obstacle(survey, group, id)).flatten() {
+        Some(why) => plan.block("DrainStuck", format!("{progress}: {why}")),
+        None => plan.wait("Draining", format!("{progress}; its pod goes when it is a tombstone")),
+    }
+}
+
+/// What keeps PD from moving the store's regions.
+fn obstacle(survey: &Survey<'_>, group: &Group<'_>, id: u64) -> Option<String> {
+    let needed = needed(survey, group)?;
+    if let Err(why) = may_leave(survey, group, id, &[]) {
+        return Some(why);
+    }
+    let config = survey.pd?.config.as_ref()?;
+    let switches =
+        [("replica-schedule-limit", "0"), ("enable-replace-offline-replica", "false"), ("halt-scheduling", "true")];
+    for (key, off) in switches {
+        if config.get(&format!("schedule.{key}")).is_some_and(|value| value.to_string().trim_matches('"') == off) {
+            return Some(format!("PD's schedule.{key} is {off}"));
+        }
+    }
+    let ratio = config.get("schedule.low-space-ratio")?.as_f64()?;
+    let is_full = |store: &&Store| {
+        let space = bytes(&store.usage.available).zip(bytes(&store.usage.capacity));
+        store.meta.state == StoreState::Up && space.is_some_and(|(free, all)| all > 0.0 && 1.0 - free / all >= ratio)
+    };
+    let full = stores(survey, group).into_iter().map(|(store, _)| store).filter(is_full);
+    let full: Vec<_> = full.map(|store| store.meta.id).collect();
+    (!full.is_empty() && receivers(survey, group, &full) < needed)
+        .then(|| format!("too few stores have room for them; past low-space-ratio: {}", list(full)))
+}
+
+fn explain_missing_store(survey: &Survey<'_>, seat: &Seat<'_>, plan: &mut Plan) {
+    let pod = survey.pod_name(seat);
+    let unproven = seat
+        .claims()
+        .find(|claim| !claim.retired && claim.stamp.holder.is_some() && stamps::proof(survey, seat, claim).is_none());
+    match unproven {
+        Some(claim) => {
+            let (id, name) = (claim.stamp.holder.unwrap_or_default(), &claim.handle.name);
+            let message = format!(
+                "{pod} is not removed: PD has no record of its store {id}; delete PVC {name} if it is obsolete"
+            );
+            plan.block("RemovalUnsafe", message);
+        }
+        None => plan.wait("ScalingIn", format!("{pod} has no store, and is about to go")),
+    }
+}

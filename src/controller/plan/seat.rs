@@ -1,0 +1,144 @@
+//! One ordinal of one component: its pod, its claims, and the PD member or store at its address.
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::api::Component;
+use crate::api::pd::{Member, Store, StoreState};
+use crate::controller::ledger::Outage;
+use crate::controller::marks::Grant;
+use crate::controller::observed::{Claim, Pod};
+
+/// PD calls a store Offline whether it runs or not. Three missed heartbeats tell, with room for clocks to differ.
+const OFFLINE_SILENCE: SignedDuration = SignedDuration::from_secs(45);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    /// Kubernetes and PD both say that it serves.
+    Healthy,
+    /// It serves nobody, so replacing it disrupts nothing.
+    Down,
+    /// It neither counts towards a quorum nor may be replaced freely.
+    Unsure,
+}
+
+#[derive(Debug)]
+pub struct Seat<'a> {
+    pub component: Component,
+    pub ordinal: u32,
+    pub desired: bool,
+    /// Whether the StatefulSet has this ordinal.
+    pub in_set: bool,
+    pub pod: Option<&'a Pod>,
+    /// With the name of their claim template.
+    pub claims: Vec<(&'a str, &'a Claim)>,
+    pub member: Option<&'a Member>,
+    /// Never a tombstone.
+    pub store: Option<&'a Store>,
+    pub tombstones: Vec<u64>,
+    pub health: Health,
+}
+
+impl<'a> Seat<'a> {
+    pub(super) fn empty(component: Component, ordinal: u32) -> Self {
+        let (claims, tombstones, health) = (Vec::new(), Vec::new(), Health::Down);
+        let (desired, in_set) = (false, false);
+        Self { component, ordinal, desired, in_set, pod: None, claims, member: None, store: None, tombstones, health }
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = &'a Claim> + '_ {
+        self.claims.iter().map(|(_, claim)| *claim)
+    }
+
+    /// The claim that holds the server's identity.
+    pub fn data_claim(&self) -> Option<&'a Claim> {
+        let template = if self.component == Component::Tiflash { "data0" } else { self.component.key() };
+        self.claims.iter().find(|(name, _)| *name == template).map(|(_, claim)| *claim)
+    }
+
+    pub fn grant(&self) -> Option<Grant> {
+        self.data_claim()?.grant
+    }
+
+    /// The id of the member or store that PD lists here.
+    pub fn holder(&self) -> Option<u64> {
+        self.member.map(|member| member.member_id).or(self.store.map(|store| store.meta.id))
+    }
+
+    /// Its pod, unless that is on its way out.
+    pub fn live_pod(&self) -> Option<&'a Pod> {
+        self.pod.filter(|pod| !pod.deleting)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.pod.is_some_and(Pod::is_ready)
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.health == Health::Healthy
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.store.is_some_and(|store| store.meta.state == StoreState::Offline)
+    }
+
+    /// Whether the pod names a claim that was not observed.
+    pub fn lacks_claims(&self) -> bool {
+        let exists = |name: &String| self.claims().any(|claim| claim.handle.name == *name);
+        self.live_pod().is_some_and(|pod| !pod.claims.iter().all(exists))
+    }
+
+    /// Its key among the ledger's outages.
+    pub fn outage_key(&self) -> Option<String> {
+        match self.component {
+            Component::Pd => self.member.map(member_key),
+            Component::Tidb => Some(format!("tidb/{}", self.ordinal)),
+            _ => self.store.map(|store| format!("store/{}", store.meta.id)),
+        }
+    }
+
+    /// Whether PD hears from it. `None` if PD lists nothing here, or cannot tell.
+    pub fn answers(&self, now: Timestamp) -> Option<bool> {
+        if let Some(member) = self.member {
+            return if member.name.is_empty() { Some(false) } else { member.alive };
+        }
+        let store = self.store?;
+        match store.meta.state {
+            StoreState::Up => Some(true),
+            StoreState::Offline => Some(now.duration_since(store.last_heartbeat()?) < OFFLINE_SILENCE),
+            StoreState::Disconnected | StoreState::Down => Some(false),
+            StoreState::Tombstone | StoreState::Unknown => None,
+        }
+    }
+
+    /// Either witness alone can be wrong: PD shows a killed store as Up for 20 s, and healthy ones as Disconnected
+    /// after an election, and a node that loses the API server takes its pods' readiness with it.
+    pub(super) fn judge(&self, now: Timestamp, outage: Option<&Outage>, patience: SignedDuration) -> Health {
+        let Some(pod) = self.pod.filter(|pod| pod.running) else { return Health::Down };
+        let answers = if self.component == Component::Tidb { Some(pod.is_ready()) } else { self.answers(now) };
+        let heard_from_this_pod = self.store.is_none_or(|store| store.last_heartbeat() >= pod.ready_since);
+        match (pod.is_ready(), answers) {
+            (true, Some(true)) if heard_from_this_pod => Health::Healthy,
+            (false, None | Some(false)) => Health::Down,
+            (true, Some(false)) if outage.is_some_and(|outage| now.duration_since(outage.silent_since) >= patience) => {
+                Health::Down
+            }
+            _ => Health::Unsure,
+        }
+    }
+
+    /// What is wrong with it, to follow its pod's name in a message.
+    pub fn trouble(&self) -> String {
+        match (self.pod, self.store) {
+            (None, _) => "has no pod".into(),
+            (Some(pod), _) if pod.deleting => "is terminating".into(),
+            (Some(Pod { trouble: Some(trouble), .. }), _) => format!("is not running ({trouble})"),
+            (Some(pod), _) if !pod.is_ready() => "is not ready".into(),
+            (_, Some(store)) if store.meta.state != StoreState::Up => format!("is {}", store.meta.state.name()),
+            _ => "is not yet healthy in PD".into(),
+        }
+    }
+}
+
+pub fn member_key(member: &Member) -> String {
+    format!("member/{}", member.member_id)
+}

@@ -1,0 +1,288 @@
+//! Sorts an observation by component and ordinal, and decides whether PD's answer is this cluster's.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::seat::Seat;
+use crate::api::ordinals::{MAX_SLOTS, Slots, parse_slots};
+use crate::api::pd::{Store, StoreState};
+use crate::api::{Component, Ordinals, Resolved, WorkloadKind};
+use crate::controller::blueprint::Part;
+use crate::controller::ledger::{Failure, Ledger};
+use crate::controller::observed::{Claim, Observation, Pd, PdState, Pod, Workload, claim_parts};
+use crate::policy::Override;
+
+/// Components in the order in which they are rolled.
+pub const ORDER: [Component; 4] = [Component::Pd, Component::Tiflash, Component::Tikv, Component::Tidb];
+/// Ordinals stay below this, which bounds every loop and the slots annotation, whatever the spec or a name says.
+pub const ORDINAL_LIMIT: u32 = MAX_SLOTS as u32;
+
+pub struct Survey<'a> {
+    pub seen: &'a Observation,
+    pub now: Timestamp,
+    /// As stored.
+    pub ledger: Ledger,
+    /// The id of the PD cluster that the volumes or the ledger remember.
+    pub cluster_id: Option<u64>,
+    /// PD's answer, if it has a leader and is that cluster.
+    pub pd: Option<&'a PdState>,
+    /// How long a join may take, and a member be silent, before we act on it.
+    pub patience: SignedDuration,
+    /// In [`ORDER`].
+    pub groups: [Group<'a>; 4],
+}
+
+/// One component.
+pub struct Group<'a> {
+    pub component: Component,
+    pub spec: Option<Resolved<'a>>,
+    pub part: Option<&'a Part>,
+    pub workload: Option<&'a Workload>,
+    /// The ordinals that `replicas` and the slots ask for.
+    pub asked: Ordinals,
+    /// Those, and the spares of failover.
+    pub desired: Ordinals,
+    pub malformed_slots: bool,
+    /// Ascending; only ordinals of which there is some trace.
+    pub seats: Vec<Seat<'a>>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(seen: &'a Observation) -> Self {
+        let ledger = seen.ledger().cloned().unwrap_or_default();
+        let cluster_id = remembered_id(seen, &ledger);
+        let pd = match &seen.pd {
+            Pd::Up(state) if cluster_id.is_none_or(|id| id == state.cluster_id) => Some(&**state),
+            _ => None,
+        };
+        let start_timeout =
+            seen.cluster.spec.pd.as_ref().and_then(|pd| pd.start_timeout).filter(|seconds| *seconds > 0);
+        let patience = SignedDuration::from_secs(start_timeout.unwrap_or(30).saturating_mul(2));
+        let patience = patience.min(seen.settings.failover_period);
+        let groups = ORDER.map(|component| Group::new(seen, &ledger, pd, patience, component));
+        Self { seen, now: seen.now, ledger, cluster_id, pd, patience, groups }
+    }
+
+    pub fn group(&self, component: Component) -> &Group<'a> {
+        self.groups.iter().find(|group| group.component == component).unwrap_or(&self.groups[0])
+    }
+
+    pub fn name(&self) -> &'a str {
+        self.seen.cluster.name()
+    }
+
+    pub fn pod_name(&self, seat: &Seat<'_>) -> String {
+        seat.component.pod_name(self.name(), seat.ordinal)
+    }
+
+    pub fn stores(&self) -> Option<&'a [Store]> {
+        self.pd?.stores.as_deref()
+    }
+
+    /// Whether PD has told us who the component's members are.
+    pub fn knows_members(&self, component: Component) -> bool {
+        match component {
+            Component::Pd => self.pd.is_some(),
+            Component::Tidb => true,
+            _ => self.stores().is_some(),
+        }
+    }
+
+    pub fn has_waited(&self, since: Timestamp, period: SignedDuration) -> bool {
+        self.now.duration_since(since) >= period
+    }
+
+    /// Whether a valid break-glass annotation names this admission rule.
+    pub fn overrides(&self, rule: &str) -> bool {
+        Override::is_active(&self.seen.cluster.metadata, rule, self.now)
+    }
+
+    /// Whether a claim is stamped with the id of some other PD cluster.
+    pub fn is_foreign(&self, claim: &Claim) -> bool {
+        claim.stamp.cluster_id.is_some_and(|id| Some(id) != self.cluster_id)
+    }
+
+    /// Why PD's word cannot be had, to end a message.
+    pub fn pd_trouble(&self) -> String {
+        match (&self.seen.pd, self.pd) {
+            (Pd::Unknown(why), _) => format!("PD does not answer ({why})"),
+            (Pd::Leaderless, _) => "PD has no leader".into(),
+            (Pd::Up(state), None) => format!("PD has another cluster id, {}", state.cluster_id),
+            (Pd::Up(_), Some(_)) => "PD's stores or replication settings cannot be read".into(),
+        }
+    }
+
+    /// Why the cluster must be left alone.
+    pub(super) fn refusal(&self) -> Option<(&'static str, String)> {
+        let mut workloads = self.seen.objects.workloads.iter();
+        let stranger = workloads.find(|workload| {
+            workload.revision.template.is_none() && workload.handle.name == workload.component.set_name(self.name())
+        });
+        let stranger = stranger.map(|workload| {
+            let name = &workload.handle.name;
+            (
+                "ForeignStatefulSet",
+                format!("tidb-guard did not create StatefulSet {name}, and leaves this cluster alone"),
+            )
+        });
+        stranger.or_else(|| self.seen.blueprint.refusal.clone())
+    }
+}
+
+/// PD's own volumes know best. Any stamp at all, even on a retired volume, means that the cluster has been founded.
+fn remembered_id(seen: &Observation, ledger: &Ledger) -> Option<u64> {
+    let stamped = |wanted: fn(&Claim) -> bool| {
+        let own = |claim: &Claim| claim_parts(seen.cluster.name(), claim.component, &claim.handle.name).is_some();
+        seen.objects.claims.iter().filter(|claim| wanted(claim) && own(claim)).find_map(|claim| claim.stamp.cluster_id)
+    };
+    stamped(|claim| claim.component == Component::Pd && !claim.retired)
+        .or(ledger.cluster_id)
+        .or_else(|| stamped(|claim| !claim.retired))
+        .or_else(|| stamped(|_| true))
+}
+
+/// The failures of a component that still concern it: each ordinal must be asked for, or be an earlier one's spare.
+pub fn standing_failures<'l>(
+    ledger: &'l Ledger,
+    component: Component,
+    replicas: u32,
+    slots: &Slots,
+) -> Vec<&'l Failure> {
+    let (mut count, mut standing) = (replicas, Vec::new());
+    for failure in ledger.failures.iter().filter(|failure| failure.component == component) {
+        if Ordinals::desired(count, slots).contains(failure.ordinal) {
+            count = count.saturating_add(failure.spare.into());
+            standing.push(failure);
+        }
+    }
+    standing
+}
+
+impl<'a> Group<'a> {
+    fn new(
+        seen: &'a Observation,
+        ledger: &Ledger,
+        pd: Option<&'a PdState>,
+        patience: SignedDuration,
+        component: Component,
+    ) -> Self {
+        let cluster = &*seen.cluster;
+        let name = component.set_name(cluster.name());
+        let own = seen.objects.workloads.iter().filter(|workload| workload.handle.name == name);
+        let workload = own.max_by_key(|workload| Some(workload.kind) == ledger.workload).map(|workload| &**workload);
+        let parsed = cluster.slots_text(component).map(parse_slots);
+        let malformed_slots = matches!(parsed, Some(Err(_)));
+        let (replicas, slots) = (cluster.replicas(component), parsed.and_then(Result::ok).unwrap_or_default());
+        let spares = standing_failures(ledger, component, replicas, &slots).iter().filter(|one| one.spare).count();
+        let first = |count| Ordinals::desired(count, &slots).shared_with(&Ordinals::below(ORDINAL_LIMIT));
+        let desired = first(replicas.saturating_add(spares as u32));
+
+        let mut seats = gather_seats(seen, pd, component);
+        for seat in &mut seats {
+            seat.desired = desired.contains(seat.ordinal);
+            seat.in_set = workload.is_some_and(|workload| workload.ordinals.contains(seat.ordinal));
+            let outage = (!ledger.outages.is_empty()).then(|| ledger.outages.get(&seat.outage_key()?)).flatten();
+            seat.health = seat.judge(seen.now, outage, patience);
+        }
+        let (spec, part) = (cluster.component(component), seen.blueprint.parts.get(&component));
+        Self { component, spec, part, workload, asked: first(replicas), desired, malformed_slots, seats }
+    }
+
+    pub fn seat(&self, ordinal: u32) -> Option<&Seat<'a>> {
+        self.seats.binary_search_by_key(&ordinal, |seat| seat.ordinal).ok().map(|index| &self.seats[index])
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = &'a Pod> + '_ {
+        self.seats.iter().filter_map(|seat| seat.pod)
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.spec.is_some_and(|spec| spec.is_suspended())
+    }
+
+    /// Whether it is meant to run, and its StatefulSet, if any, is not on its way out.
+    pub fn is_active(&self) -> bool {
+        !self.is_suspended() && !self.workload.is_some_and(|workload| workload.deleting)
+    }
+
+    /// Whether each of these ordinals passes the test. It stops at the first that has no seat.
+    pub fn all(&self, ordinals: &Ordinals, test: impl Fn(&Seat<'a>) -> bool) -> bool {
+        ordinals.iter().all(|ordinal| self.seat(ordinal).is_some_and(&test))
+    }
+
+    pub fn is_outdated(&self, seat: &Seat<'_>) -> bool {
+        seat.live_pod().zip(self.workload).is_some_and(|(pod, set)| seat.in_set && pod.revision != set.revision)
+    }
+
+    /// Whether the user restarts the pods.
+    pub fn is_rolled_by_hand(&self) -> bool {
+        self.spec.is_some_and(|spec| spec.update_strategy() == "OnDelete")
+    }
+
+    /// Why the slots cannot be honoured on this kind, and so nothing may be scaled.
+    pub fn slots_problem(&self, kind: WorkloadKind) -> Option<(&'static str, String)> {
+        let key = self.component.slots_key().unwrap_or_default();
+        if self.malformed_slots {
+            return Some(("DeleteSlotsMalformed", format!("{key} is not a JSON array of whole numbers from 0")));
+        }
+        (kind == WorkloadKind::Native && !self.desired.holes().is_empty()).then(|| {
+            let message = format!("{key} leaves holes, which a native StatefulSet cannot have; remove the annotation");
+            ("DeleteSlotsWithoutASTS", message)
+        })
+    }
+}
+
+fn gather_seats<'a>(seen: &'a Observation, pd: Option<&'a PdState>, component: Component) -> Vec<Seat<'a>> {
+    let (cluster, mut seats) = (&*seen.cluster, BTreeMap::new());
+    let mut at = |ordinal: Option<u32>, fill: &mut dyn FnMut(&mut Seat<'a>)| {
+        if let Some(ordinal) = ordinal.filter(|ordinal| *ordinal < ORDINAL_LIMIT) {
+            fill(seats.entry(ordinal).or_insert_with(|| Seat::empty(component, ordinal)));
+        }
+    };
+    for pod in seen.objects.pods.iter().filter(|pod| pod.component == component) {
+        at(component.ordinal_of(cluster.name(), &pod.handle.name), &mut |seat| seat.pod = Some(pod));
+    }
+    for claim in seen.objects.claims.iter().filter(|claim| claim.component == component) {
+        if let Some((template, ordinal)) = claim_parts(cluster.name(), component, &claim.handle.name) {
+            at(Some(ordinal), &mut |seat| seat.claims.push((template, claim)));
+        }
+    }
+    for member in pd.iter().filter(|_| component == Component::Pd).flat_map(|pd| &pd.members) {
+        at(member.urls().find_map(|url| cluster.ordinal_at(component, url)), &mut |seat| seat.member = Some(member));
+    }
+    let stores = pd.and_then(|pd| pd.stores.as_deref()).unwrap_or_default();
+    for store in stores.iter().filter(|store| store.component() == Some(component)) {
+        at(cluster.ordinal_at(component, &store.meta.address), &mut |seat| match store.meta.state {
+            StoreState::Tombstone => seat.tombstones.push(store.meta.id),
+            // A store that was deleted by force shares its address with its successor until it is empty.
+            _ if seat.store.is_some_and(|known| known.meta.id > store.meta.id) => {}
+            _ => seat.store = Some(store),
+        });
+    }
+    seats.into_values().collect()
+}
+
+/// The set operations that the planner needs beyond `without`.
+impl Ordinals {
+    pub(crate) fn below(bound: u32) -> Self {
+        Self::desired(bound, &Slots::new())
+    }
+
+    pub(crate) fn shared_with(&self, other: &Self) -> Self {
+        self.without(&self.without(other))
+    }
+
+    pub(crate) fn joined_with(&self, other: &Self) -> Self {
+        let all = Self::below(u32::MAX);
+        all.without(&all.without(self).without(other))
+    }
+
+    /// The smallest set that a StatefulSet of this kind can have, and that holds these.
+    pub(crate) fn fitted_to(self, kind: WorkloadKind) -> Self {
+        match kind {
+            WorkloadKind::Native => Self::below(self.highest().map_or(0, |highest| highest + 1)),
+            WorkloadKind::Advanced => self,
+        }
+    }
+}

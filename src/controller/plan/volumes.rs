@@ -1,0 +1,100 @@
+//! Deletes retired claims, grows the others, and keeps the reclaim policy of their volumes.
+//!
+//! A claim is deleted, by uid, only if it carries the proof, PD says again that its id is not live and lists nothing
+//! at its address, and one of these holds:
+//! - its ordinal is wanted again and has no pod, so that a scale-out never starts on old data;
+//! - `enablePVReclaim` is set and its ordinal has left;
+//! - its ordinal stays, as after a failover. The StatefulSet would put a new pod on the old claim at once, so the claim
+//!   goes first: Kubernetes keeps it until no pod uses it. The pod goes next.
+
+use super::{Group, Plan, Seat, Survey, scale_out};
+use crate::api::Component;
+use crate::api::pd::StoreState;
+use crate::api::text::echo_name;
+use crate::controller::action::{ClaimChange, PodChange, Why};
+use crate::controller::observed::Claim;
+
+pub fn plan(survey: &Survey<'_>, group: &Group<'_>, plan: &mut Plan) {
+    let spec = &survey.seen.cluster.spec;
+    for seat in &group.seats {
+        for (template, claim) in seat.claims.iter().filter(|(_, claim)| !claim.deleting && !survey.is_foreign(claim)) {
+            let is_obsolete = is_obsolete(survey, seat, claim);
+            let is_reclaimed = spec.enable_pv_reclaim && claim.proven && !seat.in_set && seat.pod.is_none();
+            let policy = spec.pv_reclaim_policy.as_deref().filter(|policy| !policy.is_empty()).unwrap_or("Retain");
+            let policy = if is_reclaimed { "Delete" } else { policy };
+            match &claim.volume {
+                _ if is_reclaimed && !is_obsolete => {}
+                Some(volume) if claim.reclaim_policy.as_deref() != Some(policy) => {
+                    plan.change_claim(
+                        claim,
+                        ClaimChange::ReclaimPolicy { volume: volume.clone(), policy: policy.into() },
+                    );
+                }
+                _ if is_obsolete && (is_reclaimed || is_in_the_way(survey, group, seat)) => {
+                    plan.change_claim(claim, ClaimChange::Delete);
+                }
+                Some(_) if seat.in_set && !claim.retired => grow(survey, group, template, claim, plan),
+                _ => {}
+            }
+        }
+        if group.is_active() {
+            replace_pod(survey, seat, plan);
+        }
+    }
+}
+
+fn is_obsolete(survey: &Survey<'_>, seat: &Seat<'_>, claim: &Claim) -> bool {
+    let (Some(pd), Some(id), true) = (survey.pd, claim.stamp.holder, claim.proven) else { return false };
+    let is_live = match seat.component {
+        Component::Pd => pd.members.iter().any(|member| member.member_id == id),
+        _ => pd.stores.as_ref().is_none_or(|stores| {
+            stores.iter().any(|store| store.meta.id == id && store.meta.state != StoreState::Tombstone)
+        }),
+    };
+    claim.stamp.cluster_id == Some(pd.cluster_id) && !is_live && seat.holder().is_none()
+}
+
+fn is_in_the_way(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>) -> bool {
+    // All of a seat's claims go together, so that no server starts on some old ones and some new.
+    let are_all_proven = seat.claims().all(|claim| claim.proven || claim.deleting || claim.stamp.holder.is_none());
+    let is_needed = match seat.in_set {
+        true => seat.desired,
+        false => seat.pod.is_none() && scale_out::wanted(survey, group).contains(seat.ordinal),
+    };
+    group.is_active() && are_all_proven && is_needed
+}
+
+fn replace_pod(survey: &Survey<'_>, seat: &Seat<'_>, plan: &mut Plan) {
+    let Some(pod) = seat.live_pod().filter(|_| seat.in_set) else { return };
+    let mut retired = seat.claims().filter(|claim| claim.retired).peekable();
+    if pod.node.is_none() {
+        if seat.lacks_claims() {
+            plan.change_pod(pod, PodChange::Delete(Why::VolumeMissing));
+        }
+    } else if retired.peek().is_some() && retired.all(|claim| claim.deleting) {
+        if survey.knows_members(seat.component) && seat.holder().is_none() {
+            plan.change_pod(pod, PodChange::Delete(Why::VolumeRetired));
+        }
+    } else if let Some(claim) = seat.claims().find(|claim| claim.deleting && !claim.retired) {
+        let message =
+            format!("PVC {} is being deleted, and its data goes when {} does", claim.handle.name, pod.handle.name);
+        plan.block("VolumeTerminating", message);
+    }
+}
+
+fn grow(survey: &Survey<'_>, group: &Group<'_>, template: &str, claim: &Claim, plan: &mut Plan) {
+    let wanted = group.part.and_then(|part| part.sizes.iter().find(|(name, _)| name == template));
+    let Some((_, size)) = wanted.filter(|(_, size)| claim.capacity.as_ref().is_none_or(|has| has < size)) else {
+        return;
+    };
+    let name = &claim.handle.name;
+    if claim.requested.as_ref().is_some_and(|requested| requested >= size) {
+        plan.wait("GrowingVolume", format!("PVC {name} is growing to {size}"));
+    } else if claim.class.as_ref().is_some_and(|class| survey.seen.objects.expandable.contains(class)) {
+        plan.change_claim(claim, ClaimChange::Grow(size.clone()));
+        plan.wait("GrowingVolume", format!("PVC {name} is growing to {size}"));
+    } else {
+        let class = echo_name(claim.class.as_deref().unwrap_or_default());
+        plan.block("VolumeCannotGrow", format!("PVC {name} cannot grow to {size}: class {class} allows no expansion"));
+    }
+}

@@ -1,0 +1,97 @@
+//! The four conditions: `Ready`, `Progressing`, `Blocked` and `PDSettingsDrifted`.
+
+use super::{phase, time};
+use crate::api::Component;
+use crate::api::status::ClusterCondition;
+use crate::api::text::{count, shorten};
+use crate::controller::plan::{Group, NoteKind, Plan, Survey, is_current};
+
+const NOTES_SHOWN: usize = 6;
+const NOTE_BYTES: usize = 600;
+
+/// Status, reason and message.
+type State = (&'static str, &'static str, String);
+
+pub fn all(survey: &Survey<'_>, plan: &Plan, stored: &[ClusterCondition]) -> Vec<ClusterCondition> {
+    let before = |kind: &str| stored.iter().find(|condition| condition.r#type == kind);
+    let condition = |kind: &str, (status, reason, message): State| {
+        let same_status = before(kind).filter(|before| before.status == status);
+        let same = same_status.filter(|before| before.reason == reason && before.message == message);
+        ClusterCondition {
+            r#type: kind.into(),
+            status: status.into(),
+            reason: reason.into(),
+            last_update_time: same.and_then(|before| before.last_update_time.clone()).or(time(survey.now)),
+            last_transition_time: same_status
+                .and_then(|before| before.last_transition_time.clone())
+                .or(time(survey.now)),
+            message,
+        }
+    };
+    let blocked = summary(plan, NoteKind::Blocked, "NothingHeld");
+    if plan.left_alone {
+        // Whoever made those StatefulSets may still be keeping `Ready`.
+        let theirs = before("Ready").filter(|_| blocked.1 == "ForeignStatefulSet").cloned();
+        let ready = theirs.unwrap_or_else(|| condition("Ready", ("Unknown", blocked.1, blocked.2.clone())));
+        return vec![ready, condition("Blocked", blocked)];
+    }
+    let progressing = summary(plan, NoteKind::Progress, "Settled");
+    let drifted = match survey.pd.and_then(|pd| pd.config.as_ref()) {
+        Some(_) if !survey.seen.cluster.spec.paused => summary(plan, NoteKind::Drift, "InSync"),
+        _ => ("Unknown", "NotCompared", String::new()),
+    };
+    let ready = match survey.groups.iter().find_map(|group| shortfall(survey, group)) {
+        None => ("True", "Ready", "all components are healthy and up to date".into()),
+        Some((reason, what)) => match plan.notes.iter().find(|note| note.kind == NoteKind::Blocked) {
+            Some(held) => ("False", reason, format!("{what}; {}", shorten(&held.message, NOTE_BYTES))),
+            None => ("False", reason, what),
+        },
+    };
+    let states = [("Ready", ready), ("Progressing", progressing), ("Blocked", blocked), ("PDSettingsDrifted", drifted)];
+    states.into_iter().map(|(kind, state)| condition(kind, state)).collect()
+}
+
+fn summary(plan: &Plan, kind: NoteKind, reason_if_none: &'static str) -> State {
+    let notes: Vec<_> = plan.notes.iter().filter(|note| note.kind == kind).collect();
+    let Some(first) = notes.first() else { return ("False", reason_if_none, String::new()) };
+    let mut parts: Vec<_> = notes.iter().take(NOTES_SHOWN).map(|note| shorten(&note.message, NOTE_BYTES)).collect();
+    if notes.len() > NOTES_SHOWN {
+        parts.push(format!("and {} more", notes.len() - NOTES_SHOWN).into());
+    }
+    ("True", first.reason, parts.join("; "))
+}
+
+/// Why a component is not ready, with upstream's reasons.
+fn shortfall(survey: &Survey<'_>, group: &Group<'_>) -> Option<(&'static str, String)> {
+    const BEHIND: &str = "StatefulSetNotUpToDate";
+    let component = group.component;
+    if group.is_suspended() {
+        return Some(("Suspended", format!("{component} is suspended")));
+    }
+    if group.spec.is_none() || (group.desired.is_empty() && group.workload.is_none()) {
+        return group.pods().next().map(|_| (BEHIND, format!("{component} has pods and is not in the spec")));
+    }
+    let Some(workload) = group.workload.filter(|set| !set.deleting) else {
+        return Some((BEHIND, format!("{component} has no StatefulSet")));
+    };
+    if workload.ordinals != group.desired || group.seats.iter().any(|seat| seat.live_pod().is_some() && !seat.in_set) {
+        return Some((BEHIND, format!("{component} is scaling to {}", count(group.desired.len(), "pod"))));
+    }
+    if phase(survey, group) == "Upgrade" || !is_current(survey, group) {
+        return Some((BEHIND, format!("{component} is not yet on the pod template that the spec asks for")));
+    }
+    let is_well = |ordinal: &u32| group.seat(*ordinal).is_some_and(|seat| seat.is_healthy() && !seat.is_draining());
+    let sick = group.desired.iter().find(|ordinal| !is_well(ordinal))?;
+    let reason = match component {
+        Component::Pd => "PDUnhealthy",
+        Component::Tikv => "TiKVStoreNotUp",
+        Component::Tiflash => "TiFlashStoreNotUp",
+        _ => "TiDBUnhealthy",
+    };
+    let pod = component.pod_name(survey.name(), sick);
+    Some(match group.seat(sick) {
+        Some(seat) if seat.is_ready() && !survey.knows_members(component) => (reason, survey.pd_trouble()),
+        Some(seat) => (reason, format!("{pod} {}", seat.trouble())),
+        None => (reason, format!("{pod} has no pod")),
+    })
+}

@@ -1,0 +1,188 @@
+//! What the watches have seen, and whom each change concerns.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use kube::runtime::watcher::Event;
+use tokio::sync::{Notify, mpsc};
+
+use super::api::{Kind, Object, part};
+use super::decode::Fact;
+use super::index::{Index, Key};
+use crate::api::{StringMap, TidbCluster, keys};
+use crate::controller::observed::Objects;
+
+/// The kinds that carry a cluster's labels.
+pub const OWNED: [Kind; 7] =
+    [Kind::NativeSet, Kind::AdvancedSet, Kind::Pod, Kind::Claim, Kind::ConfigMap, Kind::Service, Kind::Budget];
+pub const UNOWNED: [Kind; 3] = [Kind::Cluster, Kind::Node, Kind::StorageClass];
+
+/// Tells one cluster's worker that something has changed.
+#[derive(Default)]
+pub struct Bell {
+    rung: Notify,
+    /// Something other than the TidbCluster itself.
+    for_objects: AtomicBool,
+}
+
+impl Bell {
+    /// Waits for a change, and returns whether it was to one of the cluster's objects.
+    pub async fn wait(&self) -> bool {
+        self.rung.notified().await;
+        self.for_objects.swap(false, Ordering::SeqCst)
+    }
+
+    fn ring(&self, for_objects: bool) {
+        self.for_objects.fetch_or(for_objects, Ordering::SeqCst);
+        self.rung.notify_one();
+    }
+}
+
+/// A TidbCluster, undecoded, which takes a fraction of the memory.
+#[derive(Clone)]
+struct Stored(Arc<Object>);
+
+impl PartialEq for Stored {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.metadata == other.0.metadata
+    }
+}
+
+#[derive(Default)]
+struct State {
+    clusters: Index<Stored>,
+    facts: HashMap<Kind, Index<Fact>>,
+    nodes: Index<Arc<StringMap>>,
+    /// Whether each storage class allows expansion.
+    classes: Index<bool>,
+    advanced_served: bool,
+    listed: HashSet<Kind>,
+    bells: HashMap<Key, Arc<Bell>>,
+}
+
+pub struct Cache {
+    state: Mutex<State>,
+    /// Gets each cluster that has no worker yet.
+    arrivals: mpsc::UnboundedSender<(Key, Arc<Bell>)>,
+}
+
+/// Applies a watch event, and returns the keys of the objects that changed, each with its groups.
+fn update<T: Clone + PartialEq>(
+    index: &mut Index<T>,
+    event: Event<Object>,
+    decode: impl FnOnce(Object) -> Option<T>,
+) -> Vec<(Key, Vec<Key>)> {
+    let key_of = |object: &Object| (object.namespace().to_owned(), object.name().to_owned());
+    let remove = |index: &mut Index<T>, key: Key| {
+        let groups = index.remove(&key).into_iter().collect();
+        (key, groups)
+    };
+    match event {
+        Event::Init => {
+            index.begin_list();
+            Vec::new()
+        }
+        Event::InitDone => index.end_list().into_iter().map(|key| remove(index, key)).collect(),
+        Event::Delete(object) => vec![remove(index, key_of(&object))],
+        Event::Apply(object) | Event::InitApply(object) => {
+            let (key, instance) =
+                (key_of(&object), object.label(keys::INSTANCE_LABEL).unwrap_or(object.name()).to_owned());
+            match decode(object) {
+                Some(value) => vec![(key.clone(), index.put(key, &instance, value))],
+                None => vec![remove(index, key)],
+            }
+        }
+    }
+}
+
+impl Cache {
+    pub fn new(arrivals: mpsc::UnboundedSender<(Key, Arc<Bell>)>) -> Self {
+        Self { state: Mutex::default(), arrivals }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn apply(&self, kind: Kind, event: Event<Object>) {
+        let state = &mut *self.state();
+        if matches!(event, Event::InitDone) {
+            state.listed.insert(kind);
+        }
+        match kind {
+            Kind::Node => drop(update(&mut state.nodes, event, |node| node.metadata.labels.map(Arc::new))),
+            Kind::StorageClass => {
+                drop(update(&mut state.classes, event, |class| Some(part(&class.allow_volume_expansion))))
+            }
+            Kind::Cluster => {
+                let changes = update(&mut state.clusters, event, |cluster| Some(Stored(cluster.into())));
+                for (key, _) in changes.into_iter().filter(|(_, groups)| !groups.is_empty()) {
+                    let bell = state.bells.entry(key.clone()).or_insert_with(|| {
+                        let bell = Arc::<Bell>::default();
+                        let _shutting_down = self.arrivals.send((key, bell.clone()));
+                        bell
+                    });
+                    bell.ring(false);
+                }
+            }
+            _ => {
+                let changes = update(state.facts.entry(kind).or_default(), event, |object| Fact::of(kind, &object));
+                let clusters =
+                    changes.iter().flat_map(|(_, groups)| groups).flat_map(|group| state.clusters.names(group));
+                clusters.filter_map(|key| state.bells.get(&key)).for_each(|bell| bell.ring(true));
+            }
+        }
+    }
+
+    /// Records whether Advanced StatefulSets can be listed, and returns whether that is news.
+    pub fn set_advanced_served(&self, is_served: bool) -> bool {
+        let state = &mut *self.state();
+        let is_news = state.listed.insert(Kind::AdvancedSet) | (state.advanced_served != is_served);
+        state.advanced_served = is_served;
+        if !is_served {
+            state.facts.remove(&Kind::AdvancedSet);
+        }
+        is_news
+    }
+
+    /// The kinds that have not been listed yet.
+    pub fn unlisted(&self) -> Vec<Kind> {
+        let state = self.state();
+        OWNED.into_iter().chain(UNOWNED).filter(|kind| !state.listed.contains(kind)).collect()
+    }
+
+    pub fn fleet_size(&self) -> usize {
+        self.state().bells.len()
+    }
+
+    pub fn cluster(&self, key: &Key) -> Option<Arc<Object>> {
+        self.state().clusters.get(key).map(|stored| stored.0.clone())
+    }
+
+    /// Whether the cluster is gone. If so its worker must end, and a new cluster of that name gets a new one.
+    pub fn dismisses(&self, key: &Key) -> bool {
+        let mut state = self.state();
+        state.clusters.get(key).is_none() && state.bells.remove(key).is_some()
+    }
+
+    /// The cluster's objects of these kinds.
+    pub fn objects(&self, cluster: &TidbCluster, kinds: &[Kind]) -> Objects {
+        let group = (cluster.namespace().to_owned(), cluster.instance().to_owned());
+        let state = self.state();
+        let mut objects = Objects { advanced_served: state.advanced_served, ..Objects::default() };
+        let facts = kinds.iter().filter_map(|kind| state.facts.get(kind)).flat_map(|index| index.group(&group));
+        facts.for_each(|fact| fact.add_to(&mut objects, cluster));
+        objects
+    }
+
+    /// Adds the nodes and storage classes that the pods and claims name.
+    pub fn add_surroundings(&self, objects: &mut Objects) {
+        let state = self.state();
+        let key = |name: &String| (String::new(), name.clone());
+        let nodes = objects.pods.iter().filter_map(|pod| pod.node.as_ref());
+        objects.nodes = nodes.filter_map(|node| Some((node.clone(), state.nodes.get(&key(node))?.clone()))).collect();
+        let classes = objects.claims.iter().filter_map(|claim| claim.class.as_ref());
+        objects.expandable = classes.filter(|class| state.classes.get(&key(class)) == Some(&true)).cloned().collect();
+    }
+}

@@ -1,0 +1,283 @@
+//! Trims Kubernetes objects down to the facts that the planner reads.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::api::{Kind, Object, part};
+use crate::api::ordinals::parse_slots;
+use crate::api::text::shorten;
+use crate::api::{Component, Ordinals, Quantity, TidbCluster, WorkloadKind, keys};
+use crate::controller::marks::{self, Digest, Grant};
+use crate::controller::observed::{
+    Claim, Content, Handle, ObjectKind, Objects, Plain, Pod, Probe, Revision, Stamp, StoredLedger, Workload,
+};
+use crate::controller::render::{self, Companion, Files};
+
+/// What one object tells us.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fact {
+    Workload(Arc<Workload>),
+    Probe(Arc<Probe>),
+    Pod(Arc<Pod>),
+    Claim(Arc<Claim>),
+    Plain(Arc<Plain>),
+    Ledger(Arc<StoredLedger>),
+}
+
+impl Fact {
+    /// `None` for an object of a component that we do not run.
+    pub fn of(kind: Kind, object: &Object) -> Option<Self> {
+        let role = object.label(keys::COMPONENT_LABEL)?;
+        let component = || Component::from_key(role).filter(|component| Component::CORE.contains(component));
+        Some(match (kind, role) {
+            (Kind::AdvancedSet, render::PROBE_ROLE) => Self::Probe(probe(object).into()),
+            (Kind::ConfigMap, render::LEDGER_ROLE) => Self::Ledger(ledger(object).into()),
+            (Kind::NativeSet, _) => Self::Workload(workload(object, component()?, WorkloadKind::Native).into()),
+            (Kind::AdvancedSet, _) => Self::Workload(workload(object, component()?, WorkloadKind::Advanced).into()),
+            (Kind::Pod, _) => Self::Pod(pod(object, component()?).into()),
+            (Kind::Claim, _) => Self::Claim(claim(object, component()?, true).into()),
+            (Kind::Service, _) => Self::Plain(plain(object, component()?, ObjectKind::Service).into()),
+            (Kind::Budget, _) => Self::Plain(plain(object, component()?, ObjectKind::Budget).into()),
+            (Kind::ConfigMap, _) => Self::Plain(plain(object, component()?, ObjectKind::ConfigMap).into()),
+            _ => return None,
+        })
+    }
+
+    /// Two clusters can share an instance label, so the names decide whose an object is.
+    pub fn add_to(self, objects: &mut Objects, cluster: &TidbCluster) {
+        match self {
+            Self::Workload(set) if set.handle.name == set.component.set_name(cluster.name()) => {
+                objects.workloads.push(set)
+            }
+            Self::Probe(probe) if probe.handle.name == render::probe_name(cluster) => objects.probe = Some(probe),
+            Self::Ledger(ledger) if ledger.handle.name == render::ledger_name(cluster) => objects.ledger = Some(ledger),
+            Self::Pod(pod) if pod.component.ordinal_of(cluster.name(), &pod.handle.name).is_some() => {
+                objects.pods.push(pod)
+            }
+            Self::Claim(claim) => objects.claims.push(claim),
+            Self::Plain(plain) => objects.plain.push(plain),
+            _ => {}
+        }
+    }
+}
+
+pub fn cluster(object: &Object) -> TidbCluster {
+    let section =
+        |raw: &Option<Box<serde_json::value::RawValue>>| raw.as_ref().map_or("null", |raw| raw.get()).to_owned();
+    let (metadata, spec, status) = (serde_json::json!(object.metadata), section(&object.spec), section(&object.status));
+    serde_json::from_str(&format!(r#"{{"metadata":{metadata},"spec":{spec},"status":{status}}}"#)).unwrap_or_default()
+}
+
+pub fn handle(object: &Object) -> Handle {
+    let (uid, version) = (object.metadata.uid.clone(), object.metadata.resource_version.clone());
+    Handle { name: object.name().to_owned(), uid: uid.unwrap_or_default(), version: version.unwrap_or_default() }
+}
+
+fn created(object: &Object) -> Timestamp {
+    object.metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default()
+}
+
+fn stamp(object: &Object) -> Stamp {
+    let number = |key| object.label(key)?.parse().ok();
+    Stamp {
+        cluster_id: number(keys::CLUSTER_ID_LABEL),
+        holder: number(marks::MEMBER_ID_LABEL).or(number(marks::STORE_ID_LABEL)),
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodSpec {
+    node_name: Option<String>,
+    containers: Vec<Named>,
+    volumes: Vec<Volume>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Named {
+    name: String,
+    image: String,
+    claim_name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Volume {
+    name: String,
+    config_map: Option<Named>,
+    persistent_volume_claim: Option<Named>,
+}
+
+impl PodSpec {
+    fn revision(&self, object: &Object) -> Revision {
+        let config = self.volumes.iter().find(|volume| volume.name == "config");
+        Revision {
+            template: object.annotation(marks::TEMPLATE).and_then(Digest::parse),
+            config_map: config.and_then(|volume| Some(volume.config_map.as_ref()?.name.clone())).unwrap_or_default(),
+        }
+    }
+
+    fn image(&self, component: Component) -> String {
+        let server = self.containers.iter().find(|container| container.name == component.key());
+        server.map(|server| server.image.clone()).unwrap_or_default()
+    }
+}
+
+fn observed_generation(object: &Object) -> i64 {
+    part::<Value>(&object.status)["observedGeneration"].as_i64().unwrap_or_default()
+}
+
+fn workload(object: &Object, component: Component, kind: WorkloadKind) -> Workload {
+    // The Advanced StatefulSet's CRD checks little, so each part is read on its own.
+    let spec: Value = part(&object.spec);
+    let pod = PodSpec::deserialize(&spec["template"]["spec"]).unwrap_or_default();
+    let replicas = spec["replicas"].as_u64().map_or(1, |count| count.try_into().unwrap_or(u32::MAX));
+    let slots = object.annotation(marks::SLOTS).filter(|_| kind == WorkloadKind::Advanced);
+    let generation = object.metadata.generation.unwrap_or_default();
+    Workload {
+        handle: handle(object),
+        component,
+        kind,
+        owner: object.controller().map(str::to_owned),
+        deleting: object.metadata.deletion_timestamp.is_some(),
+        ordinals: Ordinals::desired(replicas, &slots.and_then(|text| parse_slots(text).ok()).unwrap_or_default()),
+        revision: pod.revision(object),
+        image: pod.image(component),
+        layout: object.annotation(marks::LAYOUT).and_then(Digest::parse),
+        claim_templates: spec["volumeClaimTemplates"].as_array().map_or(0, Vec::len),
+        generation,
+        observed_generation: observed_generation(object),
+        tampered: object.annotation(marks::GENERATION).and_then(|text| text.parse().ok()) < Some(generation),
+    }
+}
+
+fn probe(object: &Object) -> Probe {
+    Probe { handle: handle(object), created: created(object), answered: observed_generation(object) > 0 }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodStatus {
+    phase: String,
+    conditions: Vec<Cause>,
+    init_container_statuses: Vec<ContainerStatus>,
+    container_statuses: Vec<ContainerStatus>,
+}
+
+/// A pod's condition, or a container's state.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Cause {
+    r#type: String,
+    status: String,
+    reason: String,
+    message: String,
+    last_transition_time: Option<Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ContainerStatus {
+    name: String,
+    ready: bool,
+    restart_count: u32,
+    state: BTreeMap<String, Cause>,
+}
+
+impl PodStatus {
+    fn condition(&self, kind: &str, status: &str) -> Option<&Cause> {
+        self.conditions.iter().find(|condition| condition.r#type == kind && condition.status == status)
+    }
+
+    /// One wording for each cause, though the kubelet alternates between several, so that status does not churn.
+    fn trouble(&self) -> Option<String> {
+        if let Some(unscheduled) = self.condition("PodScheduled", "False") {
+            return Some(format!("unschedulable: {}", shorten(&unscheduled.message, 160)));
+        }
+        self.init_container_statuses.iter().chain(&self.container_statuses).find_map(|container| {
+            let waiting = container.state.get("waiting").map_or("", |waiting| &waiting.reason);
+            let what = match waiting {
+                "ErrImagePull" | "ImagePullBackOff" => "its image cannot be pulled",
+                "CrashLoopBackOff" => "it keeps crashing",
+                "" if !container.ready && container.restart_count > 1 => "it keeps crashing",
+                "" | "ContainerCreating" | "PodInitializing" => return None,
+                other => other,
+            };
+            Some(format!("container {}: {what}", container.name))
+        })
+    }
+}
+
+fn pod(object: &Object, component: Component) -> Pod {
+    let (spec, status): (PodSpec, PodStatus) = (part(&object.spec), part(&object.status));
+    let claims = spec.volumes.iter().filter_map(|volume| {
+        let claim = &volume.persistent_volume_claim.as_ref()?.claim_name;
+        (claim.strip_prefix(&volume.name)?.strip_prefix('-')? == object.name()).then(|| claim.clone())
+    });
+    let ready = status.condition("Ready", "True");
+    Pod {
+        handle: handle(object),
+        component,
+        owned: object.controller().is_some(),
+        deleting: object.metadata.deletion_timestamp.is_some(),
+        running: status.phase == "Running",
+        ready_since: ready.map(|ready| ready.last_transition_time.unwrap_or_default()),
+        trouble: status.trouble().filter(|_| ready.is_none()),
+        revision: spec.revision(object),
+        image: spec.image(component),
+        claims: claims.collect(),
+        grant: object.annotation(marks::PD_START).and_then(Grant::from_key),
+        stamp: stamp(object),
+        node: spec.node_name.filter(|name| !name.is_empty()),
+    }
+}
+
+pub fn claim(object: &Object, component: Component, labelled: bool) -> Claim {
+    let (spec, status): (Value, Value) = (part(&object.spec), part(&object.status));
+    let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    let proven = object.annotation(marks::PROOF).is_some();
+    Claim {
+        handle: handle(object),
+        component,
+        created: created(object),
+        deleting: object.metadata.deletion_timestamp.is_some(),
+        labelled,
+        stamp: stamp(object),
+        grant: object.annotation(marks::PD_START).and_then(Grant::from_key),
+        retired: proven || object.annotation(keys::RETIRED_CLAIM).is_some(),
+        proven,
+        volume: text(&spec["volumeName"]).filter(|_| status["phase"] == "Bound"),
+        reclaim_policy: object.annotation(marks::RECLAIM_POLICY).map(str::to_owned),
+        class: text(&spec["storageClassName"]),
+        requested: Quantity::deserialize(&spec["resources"]["requests"]["storage"]).ok(),
+        capacity: Quantity::deserialize(&status["capacity"]["storage"]).ok(),
+    }
+}
+
+fn plain(object: &Object, component: Component, kind: ObjectKind) -> Plain {
+    let content = if kind == ObjectKind::ConfigMap {
+        let files: Files = part(&object.data);
+        Content { whole: files.digest(), core: files.script_digest() }
+    } else {
+        let whole = object.annotation(marks::APPLIED).and_then(Digest::parse).filter(|_| object.controller().is_some());
+        Content { whole: whole.unwrap_or_default(), core: Companion::core_digest(&part(&object.spec)) }
+    };
+    let Handle { name, uid, .. } = handle(object);
+    Plain { kind, component, name, uid, owner: object.controller().map(str::to_owned), content }
+}
+
+/// A ledger that cannot be read counts as lost.
+fn ledger(object: &Object) -> StoredLedger {
+    let files: Files = part(&object.data);
+    let ledger = files.0.get(marks::LEDGER_KEY).and_then(|text| serde_json::from_str(text).ok());
+    StoredLedger {
+        handle: handle(object),
+        owner: object.controller().map(str::to_owned),
+        ledger: ledger.unwrap_or_default(),
+    }
+}

@@ -1,0 +1,124 @@
+//! The controller's I/O: watches, leader election, and one worker for each cluster.
+
+mod act;
+mod api;
+mod cache;
+mod decode;
+mod index;
+mod leader;
+mod metrics;
+mod observe;
+mod pass;
+mod watch;
+mod worker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, anyhow};
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::JoinSet;
+
+use self::cache::{Bell, Cache, OWNED, UNOWNED};
+use self::index::Key;
+pub use self::leader::LeaseName;
+use self::leader::{Authority, Election};
+use self::metrics::Metrics;
+use self::pass::Reconciler;
+use super::observed::Settings;
+use crate::ops::{self, OpsArgs};
+use crate::pd::PdUrls;
+
+/// Bounds the load on the API server when the whole fleet is edited. No PD call is made while one is held.
+const FRESH_READS_AT_ONCE: usize = 16;
+
+pub struct Options {
+    pub settings: Settings,
+    pub resync_period: Duration,
+    pub pd_urls: PdUrls,
+    pub lease: LeaseName,
+    pub operator_lease: LeaseName,
+    pub lease_duration: Duration,
+    pub identity: String,
+}
+
+/// What all tasks share.
+struct Context {
+    client: kube::Client,
+    options: Options,
+    cache: Cache,
+    authority: Authority,
+    metrics: Metrics,
+    fresh_reads: Semaphore,
+}
+
+/// Runs until SIGTERM or SIGINT. If any background task ends, so does this, with an error.
+pub async fn run(client: kube::Client, options: Options, ops: &OpsArgs) -> anyhow::Result<()> {
+    let shutdown = ops::shutdown_signal()?;
+    let (lease, operator_lease) = (options.lease.clone(), options.operator_lease.clone());
+    let mut election =
+        Election::new(client.clone(), lease, operator_lease, options.identity.clone(), options.lease_duration);
+    let mut registry = ops::registry();
+    let (arrivals, newcomers) = mpsc::unbounded_channel();
+    let context = Arc::new(Context {
+        client,
+        options,
+        cache: Cache::new(arrivals),
+        authority: election.authority(),
+        metrics: Metrics::new(&mut registry),
+        fresh_reads: Semaphore::new(FRESH_READS_AT_ONCE),
+    });
+
+    let mut watches = JoinSet::new();
+    for kind in OWNED.into_iter().chain(UNOWNED) {
+        let context = context.clone();
+        watches.spawn(async move { watch::run(&context, kind).await });
+    }
+    let probed = context.clone();
+    let readiness = move || match probed.cache.unlisted().first() {
+        Some(kind) => Err(format!("{} have not been listed yet", kind.plural())),
+        None => Ok(()),
+    };
+    let mut workers = JoinSet::new();
+    let reconcile = async {
+        // A process that cannot see everything must not keep the Lease from one that can.
+        while !context.cache.unlisted().is_empty() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        tokio::select! {
+            () = election.run(&context.metrics) => anyhow!("the election stopped"),
+            error = supervise(&context, newcomers, &mut workers) => error,
+        }
+    };
+    let result = tokio::select! {
+        () = shutdown => Ok(()),
+        error = reconcile => Err(error),
+        ended = watches.join_next() => Err(anyhow!("a watch stopped: {ended:?}")),
+        ended = ops.serve(registry, readiness) => ended.and(Err(anyhow!("the ops server stopped"))),
+    };
+    workers.shutdown().await;
+    election.resign().await;
+    result.context("the controller cannot go on")
+}
+
+/// Starts a worker for each cluster. Returns only if one dies.
+async fn supervise(
+    context: &Arc<Context>,
+    mut newcomers: mpsc::UnboundedReceiver<(Key, Arc<Bell>)>,
+    workers: &mut JoinSet<()>,
+) -> anyhow::Error {
+    let start = |(key, bell), is_new| worker::run(Reconciler::new(context.clone(), key, bell), is_new);
+    while let Ok(cluster) = newcomers.try_recv() {
+        workers.spawn(start(cluster, false));
+    }
+    loop {
+        tokio::select! {
+            Some(cluster) = newcomers.recv() => drop(workers.spawn(start(cluster, true))),
+            Some(ended) = workers.join_next() => {
+                if let Err(error) = ended {
+                    return anyhow!("a worker died: {error}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Reads a cluster from PD, and from the API server when the cache will not do.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use k8s_openapi::api::core::v1::Secret;
+
+use super::Context;
+use super::api::{ApiError, Collection, Kind, part};
+use super::cache::OWNED;
+use super::decode::{self, Fact};
+use super::watch::FLEET_SELECTOR;
+use crate::api::pd::placement::StoresNeeded;
+use crate::api::{Component, TidbCluster, keys};
+use crate::controller::observed::{Objects, Pd, PdState, Questions};
+use crate::pd::{self, PdClient, PdError, PdName};
+
+/// Longer than the 3 s for which a member waits for a leader before it says that there is none.
+const PD_TIMEOUT: Duration = Duration::from_secs(5);
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub fn cached(context: &Context, cluster: &TidbCluster) -> Objects {
+    let mut objects = context.cache.objects(cluster, &OWNED);
+    context.cache.add_surroundings(&mut objects);
+    objects
+}
+
+/// A read that shows every write so far, ours included. Services and budgets still come from the cache.
+pub async fn fresh(context: &Context, cluster: &TidbCluster) -> Result<Objects, ApiError> {
+    let _turn = context.fresh_reads.acquire().await;
+    let mut objects = context.cache.objects(cluster, &[Kind::Service, Kind::Budget]);
+    let selector = format!("{FLEET_SELECTOR},{}={}", keys::INSTANCE_LABEL, cluster.instance());
+    let collection = |kind| Collection::new(&context.client, kind, Some(cluster.namespace()));
+    let list = async |kind| match collection(kind).list(&selector).await {
+        Err(error) if kind == Kind::AdvancedSet && matches!(error.code(), Some(403 | 404)) => Ok((kind, None)),
+        listed => listed.map(|items| (kind, Some(items))),
+    };
+    let kinds = [Kind::NativeSet, Kind::AdvancedSet, Kind::Pod, Kind::Claim, Kind::ConfigMap];
+    let kinds = kinds.into_iter().filter(|kind| *kind != Kind::AdvancedSet || objects.advanced_served);
+    for (kind, items) in try_join_all(kinds.map(list).collect::<Vec<_>>()).await? {
+        objects.advanced_served &= items.is_some();
+        let facts = items.iter().flatten().filter_map(|object| Fact::of(kind, object));
+        facts.for_each(|fact| fact.add_to(&mut objects, cluster));
+    }
+    // A claim that a pod names may be newer than the list, or have been made by hand with no labels.
+    for pod in &objects.pods {
+        for name in &pod.claims {
+            if !objects.claims.iter().any(|claim| claim.handle.name == *name)
+                && let Some(claim) = collection(Kind::Claim).get(name).await?
+            {
+                let is_labelled =
+                    cluster.selector_labels(pod.component).iter().all(|(key, value)| claim.label(key) == Some(value));
+                objects.claims.push(decode::claim(&claim, pod.component, is_labelled).into());
+            }
+        }
+    }
+    context.cache.add_surroundings(&mut objects);
+    Ok(objects)
+}
+
+/// Asks PD, and returns the client too, for the commands that may follow.
+pub async fn ask_pd(context: &Context, cluster: &TidbCluster, objects: &Objects) -> (Pd, Option<PdClient>) {
+    if !objects.pods.iter().any(|pod| pod.component == Component::Pd) {
+        return (Pd::Unknown("it has no pods".into()), None);
+    }
+    let client = match pd_client(context, cluster).await {
+        Ok(client) => client,
+        Err(error) => return (Pd::Unknown(error.to_string()), None),
+    };
+    let pd = match read(&client, Questions::about(cluster, objects)).await {
+        Ok(state) => Pd::Up(Arc::new(state)),
+        Err(PdError::NoLeader) => Pd::Leaderless,
+        Err(PdError::Unreachable(why)) => Pd::Unknown(why),
+        Err(PdError::Timeout) => Pd::Unknown("timed out".into()),
+        Err(error) => Pd::Unknown(error.to_string()),
+    };
+    (pd, Some(client))
+}
+
+async fn pd_client(context: &Context, cluster: &TidbCluster) -> Result<PdClient, PdError> {
+    let (name, urls) = (PdName::of(cluster)?, &context.options.pd_urls);
+    if !urls.needs_tls(&name) {
+        return Ok(PdClient::new(urls, name, None, PD_TIMEOUT));
+    }
+    // Read each time: a watch would need every Secret in the cluster, and a copy would outlive a renewal.
+    let secret_name = pd::client_secret_name(cluster.name());
+    let secret = Collection::new(&context.client, Kind::Secret, Some(cluster.namespace())).get(&secret_name).await;
+    let secret =
+        secret.map_err(|error| PdError::Credentials(format!("Secret {secret_name} cannot be read: {error}")))?;
+    let secret = secret.ok_or_else(|| PdError::Credentials(format!("Secret {secret_name} does not exist")))?;
+    let tls = pd::client_config(&Secret { data: part(&secret.data), ..Secret::default() })?;
+    Ok(PdClient::new(urls, name, Some(tls), PD_TIMEOUT))
+}
+
+async fn read(client: &PdClient, questions: Questions) -> Result<PdState, PdError> {
+    let mut members = client.members().await?;
+    let placement = async { if questions.placement { client.placement().await.ok() } else { None } };
+    let evictions = async { if questions.evictions { client.evictions().await.ok()? } else { None } };
+    let ((), stores, config, placement, evicting) =
+        tokio::join!(client.probe(&mut members, PING_TIMEOUT), client.stores(), client.config(), placement, evictions);
+    let config = config.ok();
+    let by_count = || Some(StoresNeeded { tikv: config.as_ref()?.max_replicas()?, tiflash: 0 });
+    Ok(PdState {
+        cluster_id: Some(members.header.cluster_id).filter(|id| *id != 0).ok_or(PdError::Malformed)?,
+        leader: members.leader.map_or(0, |leader| leader.member_id),
+        members: members.members,
+        stores: stores.ok(),
+        needed: placement.and_then(|rules| rules.or_else(by_count)),
+        config,
+        evicting,
+    })
+}

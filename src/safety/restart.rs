@@ -1,0 +1,58 @@
+//! Whether a member that serves may be taken away for a moment.
+
+use crate::api::pd::{Store, StoreState};
+use crate::facts::Voter;
+
+/// Whether the others keep a healthy majority meanwhile. One or two members never do, so they need only all be healthy.
+pub fn pd_may_restart(voters: &[Voter], ordinal: u32) -> bool {
+    let others = || voters.iter().filter(|voter| voter.ordinal != Some(ordinal));
+    match voters.len() {
+        0..=2 => others().all(|voter| voter.healthy),
+        members => others().filter(|voter| voter.healthy).count() > members / 2,
+    }
+}
+
+/// Whether a store may restart, given the others of its kind and their health. If not, the one that forbids it.
+///
+/// We do not know which stores share a region, so any unhealthy one may hold the replica that makes the majority,
+/// unless PD has given up on it and moved everything away.
+pub fn stores_allow_restart<'a>(others: impl IntoIterator<Item = (&'a Store, bool)>) -> Result<(), &'a Store> {
+    let is_empty = |store: &Store| {
+        store.usage.region_count == 0 && matches!(store.meta.state, StoreState::Down | StoreState::Offline)
+    };
+    others.into_iter().find(|(store, healthy)| !healthy && !is_empty(store)).map_or(Ok(()), |(store, _)| Err(store))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn first_may_restart(health: &[bool]) -> bool {
+        let voter =
+            |(ordinal, healthy): (u32, &bool)| Voter { name: String::new(), ordinal: Some(ordinal), healthy: *healthy };
+        pd_may_restart(&(0..).zip(health).map(voter).collect::<Vec<_>>(), 0)
+    }
+
+    #[test]
+    fn a_member_restarts_while_the_others_are_a_majority_or_all_there_is() {
+        assert!(first_may_restart(&[true]));
+        assert!(first_may_restart(&[true, true]));
+        assert!(!first_may_restart(&[true, false]));
+        assert!(first_may_restart(&[true, true, true]));
+        assert!(!first_may_restart(&[true, true, false]));
+        assert!(!first_may_restart(&[true, true, true, false]));
+        assert!(first_may_restart(&[true, true, true, true, false]));
+    }
+
+    #[test]
+    fn a_dead_store_forbids_restarts_until_it_is_empty() {
+        let mut dead = Store::default();
+        (dead.meta.state, dead.usage.region_count) = (StoreState::Down, 1);
+        assert!(stores_allow_restart([(&dead, false)]).is_err());
+        dead.usage.region_count = 0;
+        assert!(stores_allow_restart([(&dead, false)]).is_ok());
+        // A store that has only just gone silent may get regions that PD has already sent its way.
+        dead.meta.state = StoreState::Disconnected;
+        assert!(stores_allow_restart([(&dead, false)]).is_err());
+    }
+}
