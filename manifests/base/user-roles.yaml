@@ -1,0 +1,51 @@
+# Roles for people and pipelines. None is bound.
+#
+# Mind that a role with the verb "*" on tidbclusters or guardpolicies includes "override".
+
+# Overrides built-in rules. A RoleBinding limits it to one namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tidb-guard-override
+rules:
+  - apiGroups: [pingcap.com]
+    resources: [tidbclusters]
+    verbs: [override]
+---
+# Overrides the rules that a GuardPolicy imposes or raises. It needs a ClusterRoleBinding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tidb-guard-override-policy
+rules:
+  - apiGroups: [tidb-guard.dev]
+    resources: [guardpolicies]
+    verbs: [override]
+---
+# Runs `tidb-guard audit` and `tidb-guard check --live`. It needs a ClusterRoleBinding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tidb-guard-auditor
+rules:
+  - apiGroups: [pingcap.com]
+    resources: [tidbclusters]
+    verbs: [get, list]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list]
+  - apiGroups: [tidb-guard.dev]
+    resources: [guardpolicies]
+    verbs: [list]
+  - apiGroups: [apps, apps.pingcap.com]
+    resources: [statefulsets]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list]

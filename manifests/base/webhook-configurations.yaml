@@ -1,0 +1,88 @@
+# The API server evaluates matchConditions itself, so what they skip goes on while the webhook is down.
+# ../wiring fills in the reconciler's namespace and name, between their own quotes, and the CA annotations.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: tidb-guard
+  labels:
+    app.kubernetes.io/component: admission
+  annotations:
+    cert-manager.io/inject-ca-from: tidb-guard/tidb-guard-webhook
+webhooks:
+  - name: validate.tidb-guard.dev
+    failurePolicy: Fail
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: tidb-guard-webhook, namespace: tidb-guard, path: /validate}
+    rules:
+      - apiGroups: [pingcap.com]
+        apiVersions: [v1alpha1]
+        resources: [tidbclusters]
+        operations: [CREATE, UPDATE, DELETE]
+    matchConditions:
+      - name: more-than-status-or-finalizers
+        expression: >-
+          object == null || oldObject == null ||
+          object.?spec != oldObject.?spec ||
+          object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}) ||
+          object.metadata.?annotations.orValue({}) != oldObject.metadata.?annotations.orValue({})
+      - name: not-the-reconciler
+        expression: >-
+          request.userInfo.username != 'system:serviceaccount:' + 'tidb-admin' + ':' + 'tidb-controller-manager'
+      # The namespace controller only empties namespaces that are already terminating, which the webhook admits.
+      # The garbage collector is not skipped: a tenant can steer it with an ownerReference.
+      - name: not-emptying-a-namespace
+        expression: >-
+          request.operation != 'DELETE' ||
+          request.userInfo.username != 'system:serviceaccount:kube-system:namespace-controller'
+  - name: policy.tidb-guard.dev
+    failurePolicy: Fail
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: tidb-guard-webhook, namespace: tidb-guard, path: /validate}
+    rules:
+      - apiGroups: [tidb-guard.dev]
+        apiVersions: [v1alpha1]
+        resources: [guardpolicies]
+        operations: [CREATE, UPDATE]
+    matchConditions:
+      - name: changes-the-spec
+        expression: oldObject == null || object.?spec != oldObject.?spec
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: tidb-guard
+  labels:
+    app.kubernetes.io/component: admission
+  annotations:
+    cert-manager.io/inject-ca-from: tidb-guard/tidb-guard-webhook
+webhooks:
+  - name: mutate.tidb-guard.dev
+    # The validator judges the result with or without the defaults.
+    failurePolicy: Ignore
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service: {name: tidb-guard-webhook, namespace: tidb-guard, path: /mutate}
+    rules:
+      - apiGroups: [pingcap.com]
+        apiVersions: [v1alpha1]
+        resources: [tidbclusters]
+        operations: [CREATE, UPDATE]
+    matchConditions:
+      - name: more-than-status-or-finalizers
+        expression: >-
+          object == null || oldObject == null ||
+          object.?spec != oldObject.?spec ||
+          object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}) ||
+          object.metadata.?annotations.orValue({}) != oldObject.metadata.?annotations.orValue({})
+      - name: not-the-reconciler
+        expression: >-
+          request.userInfo.username != 'system:serviceaccount:' + 'tidb-admin' + ':' + 'tidb-controller-manager'

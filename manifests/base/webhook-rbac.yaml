@@ -1,0 +1,50 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: tidb-guard-webhook
+  namespace: tidb-guard
+---
+# The webhook stores nothing and reads no Secret; see ../examples/pd-client-secret.yaml for TLS clusters.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: tidb-guard-webhook
+rules:
+  # Which schedulers run.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
+  # Which policies hold where.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [tidb-guard.dev]
+    resources: [guardpolicies]
+    verbs: [list, watch]
+  # What a cluster runs on.
+  - apiGroups: [apps, apps.pingcap.com]
+    resources: [statefulsets]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list]
+  # Whether a user may override a rule. A review is a question, and is not stored.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: tidb-guard-webhook
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: tidb-guard-webhook
+subjects:
+  - kind: ServiceAccount
+    name: tidb-guard-webhook
+    namespace: tidb-guard
