@@ -14,10 +14,22 @@ pub mod policy;
 
 pub mod safety;
 
+pub mod defaults;
+
+pub mod rules;
+
+pub mod verdict;
+
 // The shell around them.
+pub mod tls;
+
 pub mod ops;
 
 pub mod pd;
+
+pub mod gather;
+
+pub mod webhook;
 
 pub mod controller;
 

@@ -67,6 +67,10 @@ impl From<Sections> for TidbCluster {
             cluster.faults.push(Fault::whole("spec", "is missing"));
             return cluster;
         };
+        if let Err(why) = decode::check_size(json.get()) {
+            cluster.faults.push(Fault::whole("spec", why));
+            return cluster;
+        }
         if let Ok(spec) = serde_json::from_str(json.get()) {
             return Self { spec, spec_json: Some(json), ..cluster };
         }
@@ -121,7 +125,8 @@ impl TidbCluster {
     }
 
     pub fn status(&self) -> Option<&Status> {
-        self.status.get_or_init(|| Status::read(self.status_json()?).map(Box::new)).as_deref()
+        let read = || Status::read(self.status_json().filter(|json| decode::check_size(json).is_ok())?);
+        self.status.get_or_init(|| read().map(Box::new)).as_deref()
     }
 
     pub fn status_json(&self) -> Option<&str> {

@@ -9,6 +9,33 @@ use super::text::shorten;
 /// Each fault costs one more pass over the document, so past this many the whole of it counts as unreadable.
 const MAX_FAULTS: usize = 64;
 
+/// A map of three bytes can take a kilobyte once decoded. The largest real specs have a few hundred maps, and the
+/// status of a thousand stores has about as many.
+pub const MAX_MAPS: usize = 25_000;
+pub const MAX_VALUES: usize = 250_000;
+
+/// Refuses JSON that would take too much memory to decode.
+pub fn check_size(json: &str) -> Result<(), String> {
+    if json.len() < 2 * MAX_MAPS {
+        return Ok(());
+    }
+    let (mut maps, mut values, mut in_string) = (0, 0, false);
+    let mut bytes = json.bytes();
+    while let Some(byte) = bytes.next() {
+        match (in_string, byte) {
+            (_, b'"') => in_string = !in_string,
+            (true, b'\\') => drop(bytes.next()),
+            (false, b'{') => maps += 1,
+            (false, b',' | b'[') => values += 1,
+            _ => {}
+        }
+    }
+    if maps > MAX_MAPS || values > MAX_VALUES {
+        return Err(format!("has more than {MAX_MAPS} maps or {MAX_VALUES} values"));
+    }
+    Ok(())
+}
+
 /// A value that could not be decoded.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {

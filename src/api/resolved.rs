@@ -45,7 +45,7 @@ fn or_inherited<'a, T>(own: &'a [T], inherited: &'a [T]) -> &'a [T] {
     if own.is_empty() { inherited } else { own }
 }
 
-fn first_set<'a>(choices: [&'a str; 3]) -> &'a str {
+fn first_set(choices: [&str; 3]) -> &str {
     choices.into_iter().find(|choice| !choice.is_empty()).unwrap_or_default()
 }
 

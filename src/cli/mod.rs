@@ -1,8 +1,14 @@
 //! The command line: one file per subcommand.
 
+mod audit;
+mod check;
 mod controller;
 mod crd;
+mod explain;
+mod fleet;
 mod kube_args;
+mod output;
+mod webhook;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -13,8 +19,16 @@ use clap::{CommandFactory, Parser};
 #[derive(Debug, Parser)]
 #[command(name = "tidb-guard", version)]
 enum Command {
+    /// Serve the validating and mutating admission webhooks
+    Webhook(webhook::Args),
     /// Reconcile TidbClusters
     Controller(controller::Args),
+    /// Judge manifests as the webhook would; exit 1 if one is refused
+    Check(check::Args),
+    /// List the hazards in running clusters; exit 1 if there are any
+    Audit(audit::Args),
+    /// List the rules, or print one's manual page
+    Explain(explain::Args),
     /// Print the CustomResourceDefinitions
     Crd(crd::Args),
     /// Print a completion script for a shell
@@ -53,6 +67,10 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<Outcome> {
     Ok(match command {
         Command::Controller(args) => block_on(controller::run(args)).map(|()| String::new())?.into(),
+        Command::Webhook(args) => block_on(webhook::run(args)).map(|()| String::new())?.into(),
+        Command::Check(args) => check::run(&args)?,
+        Command::Audit(args) => block_on(audit::run(args))?,
+        Command::Explain(args) => explain::run(&args)?.into(),
         Command::Crd(args) => crd::run(&args)?.into(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -63,11 +81,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
 }
 
 fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but it is the one TLS stack that kube uses too"
-    )]
-    let _already_installed = rustls::crypto::ring::default_provider().install_default();
+    crate::tls::install();
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(work);
     // A DNS lookup that hangs must not hold up the exit.

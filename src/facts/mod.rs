@@ -9,7 +9,7 @@ mod roster;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use objects::{Claim, Lease, Namespace, StorageClass, Workloads};
+pub use objects::{Claim, Lease, Leases, Namespace, StorageClass, Workloads};
 pub use roster::{Roster, Seat, Voter};
 
 use crate::api::pd::placement::StoresNeeded;
@@ -46,6 +46,10 @@ impl<T> Fact<T> {
     pub fn set(&mut self, value: Result<T, String>) {
         self.value = Some(value);
     }
+
+    fn give_up(&mut self, why: &str) {
+        self.value.get_or_insert_with(|| Err(why.to_owned()));
+    }
 }
 
 /// What PD said when it was asked for its members.
@@ -68,34 +72,55 @@ pub enum Permission {
 
 #[derive(Debug, Default)]
 pub struct Facts {
-    pub leases: Fact<Vec<Lease>>,
+    pub leases: Fact<Leases>,
     pub workloads: Fact<Workloads>,
-    /// The PVCs in the cluster's namespace that a reconciler made.
+    /// The PVCs in the cluster's namespace.
     pub claims: Fact<Vec<Claim>>,
     pub storage_classes: Fact<Vec<StorageClass>>,
     pub permission: Fact<Permission>,
-    pub pd_members: Fact<Membership>,
-    pub pd_stores: Fact<Vec<Store>>,
-    pub pd_config: Fact<PdConfig>,
-    /// `None` when placement rules are off.
-    pub pd_placement: Fact<Option<StoresNeeded>>,
+    pub pd: PdFacts,
 }
 
 impl Facts {
-    pub fn misses_pd(&self) -> bool {
-        self.pd_members.is_missing()
-            || self.pd_stores.is_missing()
-            || self.pd_config.is_missing()
-            || self.pd_placement.is_missing()
-    }
-
     pub fn misses_any(&self) -> bool {
-        self.misses_pd()
+        self.pd.misses_any()
             || self.leases.is_missing()
             || self.workloads.is_missing()
             || self.claims.is_missing()
             || self.storage_classes.is_missing()
             || self.permission.is_missing()
+    }
+
+    /// Makes every fact that has not been fetched unknown, for this reason.
+    pub fn give_up(&mut self, why: &str) {
+        self.leases.give_up(why);
+        self.workloads.give_up(why);
+        self.claims.give_up(why);
+        self.storage_classes.give_up(why);
+        self.permission.give_up(why);
+        self.pd.give_up(why);
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct PdFacts {
+    pub members: Fact<Membership>,
+    pub stores: Fact<Vec<Store>>,
+    pub config: Fact<PdConfig>,
+    /// `None` when placement rules are off.
+    pub placement: Fact<Option<StoresNeeded>>,
+}
+
+impl PdFacts {
+    pub fn misses_any(&self) -> bool {
+        self.members.is_missing() || self.stores.is_missing() || self.config.is_missing() || self.placement.is_missing()
+    }
+
+    pub fn give_up(&mut self, why: &str) {
+        self.members.give_up(why);
+        self.stores.give_up(why);
+        self.config.give_up(why);
+        self.placement.give_up(why);
     }
 }
 

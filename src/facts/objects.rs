@@ -1,6 +1,7 @@
 //! The few things that the rules read from other Kubernetes objects.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1 as coordination;
@@ -19,6 +20,15 @@ pub struct Lease {
     pub name: String,
     /// `None` if only its metadata was given.
     pub held_until: Option<Timestamp>,
+}
+
+/// By `namespace/name`. It is shared with the webhook's cache.
+pub type Leases = Arc<BTreeMap<String, Lease>>;
+
+impl Lease {
+    pub fn index(leases: impl IntoIterator<Item = Self>) -> Leases {
+        Arc::new(leases.into_iter().map(|lease| (format!("{}/{}", lease.namespace, lease.name), lease)).collect())
+    }
 }
 
 impl From<&coordination::Lease> for Lease {
@@ -54,7 +64,10 @@ impl Namespace {
 
 /// The StatefulSets that a cluster has, of both kinds.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Workloads(BTreeSet<(Component, WorkloadKind)>);
+pub struct Workloads {
+    /// Each with its instance label.
+    sets: BTreeMap<(Component, WorkloadKind), Option<String>>,
+}
 
 impl Workloads {
     /// Picks the cluster's own from the StatefulSets of its namespace.
@@ -64,13 +77,14 @@ impl Workloads {
             let controller = set.owner_references.iter().flatten().find(|reference| reference.controller == Some(true));
             // Reconcilers adopt a StatefulSet of the right name that has no controller.
             let is_foreign = controller.is_some_and(|other| other.kind != cluster::KIND || other.name != owner.name());
-            Component::from_key(key).filter(|_| !is_foreign).map(|component| (component, kind))
+            let instance = set.labels.as_ref().and_then(|labels| labels.get(keys::INSTANCE_LABEL)).cloned();
+            Component::from_key(key).filter(|_| !is_foreign).map(|component| ((component, kind), instance))
         });
-        Self(own.collect())
+        Self { sets: own.collect() }
     }
 
     pub fn has(&self, component: Component, kind: WorkloadKind) -> bool {
-        self.0.contains(&(component, kind))
+        self.sets.contains_key(&(component, kind))
     }
 
     pub fn has_component(&self, component: Component) -> bool {
@@ -78,7 +92,12 @@ impl Workloads {
     }
 
     pub fn has_kind(&self, kind: WorkloadKind) -> bool {
-        self.0.iter().any(|(_, other)| *other == kind)
+        self.sets.keys().any(|(_, other)| *other == kind)
+    }
+
+    /// Whether there are StatefulSets, and all of them were made for this instance label.
+    pub fn select_instance(&self, instance: &str) -> bool {
+        !self.sets.is_empty() && self.sets.values().all(|label| label.as_deref() == Some(instance))
     }
 
     pub fn is_half_migrated(&self) -> bool {

@@ -95,7 +95,7 @@ impl Facts {
             source: Source::Status,
             knows_health: pd.is_synced(),
         });
-        match self.pd_members.get() {
+        match self.pd.members.get() {
             Ok(Membership::Led(live)) => {
                 let mut members = Voter::all_of(running, live);
                 let mut knows_health = true;
@@ -121,7 +121,7 @@ impl Facts {
 
     /// Whether PD is known to have no leader. A timeout of ours proves nothing.
     pub fn pd_is_down(&self, running: &TidbCluster) -> Option<Source> {
-        match self.pd_members.get() {
+        match self.pd.members.get() {
             Ok(Membership::Led(_)) => None,
             Ok(Membership::NoLeader) => Some(Source::Pd),
             Err(_) => running.status().filter(|status| status.pd.synced == Some(false)).map(|_| Source::Status),
@@ -130,7 +130,7 @@ impl Facts {
 
     /// The TiKV or TiFlash stores. `None`: assume that they run as the spec says.
     pub fn seats(&self, running: &TidbCluster, component: Component) -> Option<Roster<Seat>> {
-        if let Ok(live) = self.pd_stores.get() {
+        if let Ok(live) = self.pd.stores.get() {
             return Some(Roster {
                 members: Seat::all_of(running, component, live),
                 source: Source::Pd,
@@ -139,8 +139,9 @@ impl Facts {
         }
         let status = running.status()?.of(component)?;
         let members = Seat::all_in(running, component, status);
-        // A bootstrapped TiKV with no store at all is a status that was blanked.
-        let is_truly_empty = status.is_synced() && (!status.boot_strapped || !status.tombstone_stores.is_empty());
+        // Suspension clears the list, and a bootstrapped TiKV with no store at all has had its status blanked.
+        let was_cleared = status.phase == "Suspend" || (status.boot_strapped && status.tombstone_stores.is_empty());
+        let is_truly_empty = status.is_synced() && !was_cleared;
         (!members.is_empty() || is_truly_empty).then(|| Roster {
             members,
             source: Source::Status,

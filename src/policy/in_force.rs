@@ -86,6 +86,10 @@ impl PolicySet {
         self.iter().map(|policy| policy.level(rule, built_in)).max().unwrap_or(built_in)
     }
 
+    pub fn turns_off(&self, rule: &str) -> bool {
+        !self.0.is_empty() && self.iter().all(|policy| policy.level(rule, Level::Deny) == Level::Off)
+    }
+
     pub fn knows_scheduler(&self, scheduler: &str) -> bool {
         self.iter().any(|policy| policy.spec.schedulers.iter().any(|known| known == scheduler))
     }

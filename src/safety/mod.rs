@@ -4,4 +4,4 @@ mod quorum;
 mod stores;
 
 pub use quorum::{QuorumRisk, pd_may_leave, pd_scale_in, removes_majority};
-pub use stores::up_stores_staying;
+pub use stores::{stores_staying, up_stores_staying};

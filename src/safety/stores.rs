@@ -6,8 +6,17 @@ use crate::facts::Seat;
 
 /// The Up stores that remain once only `staying` is left: own ones, peers, and those that `added` will bring.
 pub fn up_stores_staying(seats: &[Seat], staying: &Ordinals, added: &Ordinals) -> u64 {
+    count(seats, staying, added, |state| state == StoreState::Up)
+}
+
+/// The same, also counting the stores that are down for now.
+pub fn stores_staying(seats: &[Seat], staying: &Ordinals, added: &Ordinals) -> u64 {
+    count(seats, staying, added, |state| state != StoreState::Offline)
+}
+
+fn count(seats: &[Seat], staying: &Ordinals, added: &Ordinals, counts: fn(StoreState) -> bool) -> u64 {
     let stays = |seat: &&Seat| seat.ordinal.is_none_or(|ordinal| staying.contains(ordinal) && !added.contains(ordinal));
-    seats.iter().filter(|seat| seat.state == StoreState::Up).filter(stays).count() as u64 + added.len()
+    seats.iter().filter(|seat| counts(seat.state)).filter(stays).count() as u64 + added.len()
 }
 
 #[cfg(test)]

@@ -10,6 +10,9 @@ use toml_parser::parser::{Event, EventKind, parse_document};
 
 use super::ConfigError;
 
+/// Room for some 80,000 settings. The `toml` crate bounds their nesting, at 80.
+pub const MAX_TOKENS: usize = 500_000;
+
 /// A place in a text, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
@@ -33,6 +36,11 @@ impl fmt::Display for Position {
 
 pub fn parse(text: &str) -> Result<Table, ConfigError> {
     let error = |offset, why: &str| ConfigError::Syntax { position: Position::at(text, offset), why: why.to_owned() };
+    if let Some(token) =
+        (text.len() > MAX_TOKENS).then(|| toml_parser::Source::new(text).lex().nth(MAX_TOKENS)).flatten()
+    {
+        return Err(error(token.span().start(), &format!("a config may have at most {MAX_TOKENS} tokens")));
+    }
     // The message names what was expected and quotes none of the text, which may hold secrets.
     let table = text.parse().map_err(|e: toml::de::Error| error(e.span().map_or(0, |at| at.start), e.message()))?;
     match later_syntax(text) {

@@ -54,6 +54,10 @@ pub fn find(key: &str) -> Option<&'static Setting> {
     all().iter().find(|setting| setting.key.eq_ignore_ascii_case(key))
 }
 
+pub fn is_persisted_section(section: &str) -> bool {
+    all().iter().any(|setting| setting.section().eq_ignore_ascii_case(section))
+}
+
 pub fn is_float(key: &str) -> bool {
     find(key).is_some_and(|setting| setting.kind == Kind::Float)
 }

@@ -1,0 +1,97 @@
+//! `tidb-guard audit`: the hazards that stand in running clusters. It only reads.
+
+use std::io::{IsTerminal, Write};
+use std::time::Duration;
+
+use anyhow::Context;
+use futures::StreamExt;
+use kube::api::ListParams;
+use tokio::time::Instant;
+
+use super::Outcome;
+use super::fleet::Fleet;
+use super::kube_args::KubeArgs;
+use super::output::{Checked, Format, Purpose};
+use crate::api::TidbCluster;
+use crate::gather::Asker;
+use crate::pd::PdUrls;
+use crate::rules::Install;
+use crate::verdict::{Scope, Verdict};
+
+const AT_ONCE: usize = 16;
+const PAGE: u32 = 200;
+/// No one waits at an admission here, so a slow PD gets longer than the webhook gives it.
+const TIME_PER_CLUSTER: Duration = Duration::from_secs(5);
+/// Where progress goes to a log, a line is written for each this many clusters.
+const PROGRESS_STEP: usize = 25;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Audit every namespace
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    all_namespaces: bool,
+    /// The namespace to audit [default: the kubeconfig's]
+    #[arg(short, long)]
+    namespace: Option<String>,
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+    #[command(flatten)]
+    install: Install,
+    #[command(flatten)]
+    kube: KubeArgs,
+    #[command(flatten)]
+    pd: PdUrls,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Outcome> {
+    let fleet = Fleet::connect(&args.kube, &args.pd).await?;
+    let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(&fleet.default_namespace));
+    let clusters = list(&fleet, namespace).await.context("cannot list the TidbClusters")?;
+    let total = clusters.len();
+
+    let mut checked = Vec::new();
+    let mut verdicts =
+        futures::stream::iter(clusters).map(|cluster| audit(&fleet, &args.install, cluster)).buffer_unordered(AT_ONCE);
+    while let Some(verdict) = verdicts.next().await {
+        checked.push(Checked { verdict, origin: None });
+        show_progress(checked.len(), total);
+    }
+    checked.sort_by(|a, b| a.verdict.subject.cmp(&b.verdict.subject));
+    Ok(args.output.render(Purpose::Audit, &checked))
+}
+
+async fn list(fleet: &Fleet, namespace: Option<&str>) -> anyhow::Result<Vec<TidbCluster>> {
+    let (api, mut params, mut clusters) = (fleet.clusters(namespace), ListParams::default().limit(PAGE), Vec::new());
+    loop {
+        let page = api.list(&params).await?;
+        for object in page.items {
+            clusters.push(TidbCluster::from_value(&serde_json::to_value(object)?));
+        }
+        match page.metadata.continue_.filter(|token| !token.is_empty()) {
+            Some(token) => params = params.continue_token(&token),
+            None => return Ok(clusters),
+        }
+    }
+}
+
+async fn audit(fleet: &Fleet, install: &Install, cluster: TidbCluster) -> Verdict {
+    let (namespace, policies, caveat) = fleet.tenancy(cluster.namespace()).await;
+    let (scope, mut facts) = (Scope { install, namespace, policies, now: fleet.now }, fleet.facts());
+    let deadline = Instant::now() + TIME_PER_CLUSTER;
+    let mut verdict = fleet
+        .live
+        .settle((&cluster, Asker::Ourselves), &mut facts, deadline, |facts| scope.audit(&cluster, facts))
+        .await;
+    verdict.unjudged.extend(caveat);
+    verdict
+}
+
+fn show_progress(done: usize, total: usize) {
+    let mut stderr = std::io::stderr();
+    let _only_progress = match stderr.is_terminal() {
+        true if done == total => write!(stderr, "\r\x1b[K"),
+        true => write!(stderr, "\raudited {done} of {total} clusters"),
+        false if done.is_multiple_of(PROGRESS_STEP) => writeln!(stderr, "audited {done} of {total} clusters"),
+        false => Ok(()),
+    };
+}

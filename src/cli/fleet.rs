@@ -1,0 +1,75 @@
+//! A running Kubernetes cluster, as `check --live` and `audit` see it.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use jiff::Timestamp;
+use kube::Client;
+use kube::api::{Api, DynamicObject};
+
+use super::kube_args::KubeArgs;
+use crate::facts::{Facts, Leases, Namespace};
+use crate::gather::{Live, kubernetes};
+use crate::pd::PdUrls;
+use crate::policy::{Policy, PolicySet};
+use crate::rules::{self, Unjudged};
+
+/// An unreachable API server is an error to report, not something to wait minutes for.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
+
+pub struct Fleet {
+    client: Client,
+    pub live: Live,
+    pub default_namespace: String,
+    /// When the Leases were read, and so the time that they are judged at.
+    pub now: Timestamp,
+    leases: Result<Leases, String>,
+    policies: Result<Vec<Arc<Policy>>, String>,
+}
+
+impl Fleet {
+    pub async fn connect(kube: &KubeArgs, pd: &PdUrls) -> anyhow::Result<Self> {
+        let mut config = kube.config().await?;
+        (config.connect_timeout, config.read_timeout) = (Some(PATIENCE / 6), Some(PATIENCE));
+        let (default_namespace, server) = (config.default_namespace.clone(), config.cluster_url.clone());
+        let client = Client::try_from(config).context("cannot set up the Kubernetes client")?;
+        client.apiserver_version().await.with_context(|| format!("cannot reach the API server at {server}"))?;
+        let now = Timestamp::now();
+        let (leases, policies) = tokio::join!(kubernetes::leases(&client), kubernetes::policies(&client));
+        Ok(Self { live: Live::new(client.clone(), pd.clone()), client, default_namespace, now, leases, policies })
+    }
+
+    /// In one namespace, or in all.
+    pub fn clusters(&self, namespace: Option<&str>) -> Api<DynamicObject> {
+        let (client, resource) = (self.client.clone(), kubernetes::cluster_resource());
+        match namespace {
+            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
+            None => Api::all_with(client, &resource),
+        }
+    }
+
+    pub fn facts(&self) -> Facts {
+        let mut facts = Facts::default();
+        facts.leases.set(self.leases.clone());
+        facts
+    }
+
+    /// Tenants often may not read policies. Then the built-in levels apply, and the report says so.
+    pub async fn tenancy(&self, namespace: &str) -> (Namespace, PolicySet, Option<Unjudged>) {
+        let read = match &self.policies {
+            Ok(policies) if policies.is_empty() => return Default::default(),
+            Ok(policies) => kubernetes::namespace(&self.client, namespace).await.map(|namespace| (namespace, policies)),
+            Err(why) => Err(why.clone()),
+        };
+        match read {
+            Ok((namespace, policies)) => {
+                let selected = PolicySet::select(policies, &namespace.labels);
+                (namespace, selected, None)
+            }
+            Err(why) => {
+                let why = format!("no GuardPolicy was applied: {why}");
+                (Namespace::default(), PolicySet::default(), Some(Unjudged { rule: rules::POLICY_LIMIT, why }))
+            }
+        }
+    }
+}

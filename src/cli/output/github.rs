@@ -1,0 +1,39 @@
+use super::Checked;
+use crate::api::guard_policy::Level;
+
+pub fn render(checked: &[Checked<'_>]) -> String {
+    let mut lines = String::new();
+    for Checked { verdict, origin } in checked {
+        for one in &verdict.findings {
+            let command = match one.level {
+                Level::Deny => "error",
+                Level::Warn => "warning",
+                Level::Audit | Level::Off => "notice",
+            };
+            let place = origin.map(|object| {
+                let at = object.locate(&one.finding);
+                format!("file={},line={},col={},", property(&object.file.name), at.line, at.column)
+            });
+            let message =
+                format!("{} {}: {}\nfix: {}", verdict.subject, one.finding.field, one.message(), one.finding.fix);
+            lines += &format!("::{command} {}title={}::{}\n", place.unwrap_or_default(), one.rule, data(&message));
+        }
+        for one in &verdict.unjudged {
+            lines += &format!(
+                "::notice title={} was not judged::{}\n",
+                one.rule,
+                data(&format!("{}: {}", verdict.subject, one.why))
+            );
+        }
+    }
+    lines
+}
+
+/// Users' text must not start a workflow command of its own.
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}

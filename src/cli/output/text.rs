@@ -1,0 +1,62 @@
+use std::io::IsTerminal;
+
+use annotate_snippets::{AnnotationKind, Group, Renderer, Snippet};
+
+use super::{Checked, Purpose};
+use crate::api::guard_policy::Level;
+use crate::api::text::count;
+use crate::gather::files::Object;
+use crate::verdict::Judged;
+
+pub fn render(purpose: Purpose, checked: &[Checked<'_>]) -> String {
+    let has_colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    let renderer = if has_colour { Renderer::styled() } else { Renderer::plain() };
+    let mut text = String::new();
+    for Checked { verdict, origin } in checked {
+        let subject = verdict.subject.escape_debug().to_string();
+        for one in &verdict.findings {
+            text += &(renderer.render(&[group(&subject, one, *origin)]) + "\n\n");
+        }
+        for one in &verdict.unjudged {
+            text += &format!("not judged [{}]: {subject}: {}\n", one.rule, one.why);
+        }
+        if purpose == Purpose::Check {
+            let counts = [(Level::Deny, "unsafe change"), (Level::Warn, "warning"), (Level::Audit, "audit finding")]
+                .map(|(level, noun)| (verdict.at(level).count() as u64, noun));
+            let tally: String =
+                counts.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| format!(", {}", count(*n, noun))).collect();
+            text += &format!("{subject}: {}{tally}\n", if verdict.is_allowed() { "admitted" } else { "refused" });
+        }
+    }
+    let hazards = checked.iter().map(|one| one.verdict.findings.len() as u64).sum();
+    match purpose {
+        Purpose::Audit => {
+            text + &format!("{} in {}\n", count(hazards, "hazard"), count(checked.len() as u64, "cluster"))
+        }
+        Purpose::Check if checked.is_empty() => "no TidbCluster to check\n".into(),
+        Purpose::Check => text,
+    }
+}
+
+fn group<'a>(subject: &str, one: &'a Judged, origin: Option<&'a Object>) -> Group<'a> {
+    use annotate_snippets::Level as Tone;
+    let tone = match one.level {
+        Level::Deny => Tone::ERROR,
+        Level::Warn => Tone::WARNING,
+        Level::Audit | Level::Off => Tone::INFO,
+    };
+    let title = format!("{subject} {}: {}", one.finding.field, one.headline());
+    let title = tone.with_name(one.level.name()).primary_title(title).id(one.rule);
+    let snippet = origin.and_then(|object| {
+        let at = object.locate(&one.finding);
+        let line = object.file.text.lines().nth(at.line.checked_sub(1)?)?;
+        let start = line.char_indices().nth(at.column.saturating_sub(1)).map_or(line.len(), |(offset, _)| offset);
+        let end = line.floor_char_boundary(start + 60).min(line.trim_end().len()).max(start);
+        let marked = AnnotationKind::Primary.span(start..end);
+        Some(Snippet::source(line).line_start(at.line).path(object.file.name.as_str()).annotation(marked))
+    });
+    Group::with_title(title)
+        .elements(snippet)
+        .element(Tone::NOTE.no_name().message(one.harm()))
+        .element(Tone::HELP.with_name("fix").message(one.finding.fix.as_str()))
+}

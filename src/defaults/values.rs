@@ -1,0 +1,63 @@
+//! The fields that mutation may fill, and with what.
+
+use serde_json::{Value, json};
+
+use crate::api::resolved::DEFAULT_SCHEDULER;
+use crate::api::{Component, Resolved, TidbCluster, keys};
+use crate::policy::PolicySet;
+
+pub struct Candidate {
+    pub field: String,
+    /// `None` for a field of the cluster.
+    pub component: Option<Component>,
+    /// What a new cluster or component gets, if anything.
+    pub value: Option<Value>,
+    /// The user has set the cluster's field, which a value of ours on the component would hide.
+    pub is_superseded: bool,
+}
+
+/// Every field of `cluster` that is, or may once have been, filled by us.
+pub fn candidates(is_create: bool, cluster: &TidbCluster, policies: &PolicySet) -> Vec<Candidate> {
+    let rolling = || json!("RollingUpdate");
+    let has_strategy = !cluster.spec.config_update_strategy.is_empty();
+    let mut all = vec![Candidate {
+        field: "spec.configUpdateStrategy".into(),
+        component: None,
+        value: is_create.then(rolling),
+        is_superseded: false,
+    }];
+    for one in cluster.components() {
+        let mut add = |field: String, value: Option<Value>, is_superseded: bool| {
+            all.push(Candidate { field, component: Some(one.component), value, is_superseded });
+        };
+        // On a running cluster the strategy goes on the new component alone.
+        add(one.field("configUpdateStrategy"), (!is_create && !has_strategy).then(rolling), has_strategy);
+        if Component::NEED_CONFIG.contains(&one.component) {
+            add(one.field("config"), Some(json!("")), false);
+        }
+        if matches!(one.component, Component::Pd | Component::Tikv) {
+            add(one.field("affinity"), anti_affinity(one), cluster.spec.affinity.is_some());
+        }
+        let class = policies.default_storage_class().map(Value::from);
+        if one.component == Component::Tiflash {
+            one.volumes().iter().for_each(|claim| add(claim.class_field(), class.clone(), false));
+        } else {
+            add(one.field("storageClassName"), class.filter(|_| !one.volumes().is_empty()), false);
+        }
+    }
+    all
+}
+
+/// Only preferred, so that it can never leave a pod Pending.
+fn anti_affinity(one: Resolved<'_>) -> Option<Value> {
+    let instance = one.cluster.instance();
+    let places_itself = one.cluster.spec.affinity.is_some()
+        || !one.topology_spread().is_empty()
+        || one.scheduler() != DEFAULT_SCHEDULER;
+    // With `generateName` there is no name yet to select by.
+    (one.replicas() >= 3 && !places_itself && !instance.is_empty()).then(|| {
+        let own_pods = json!({"matchLabels": {keys::INSTANCE_LABEL: instance, keys::COMPONENT_LABEL: one.component.key()}});
+        let term = json!({"labelSelector": own_pods, "topologyKey": "kubernetes.io/hostname"});
+        json!({"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": term}]}})
+    })
+}

@@ -1,0 +1,86 @@
+//! The other objects that exist, given as files.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::{coordination, storage};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{FileError, Object};
+use crate::api::guard_policy::{self, GuardPolicy};
+use crate::api::{TidbCluster, WorkloadKind, decode};
+use crate::facts::{Claim, Facts, Lease, Namespace, StorageClass, Workloads};
+use crate::policy::{Policy, PolicySet};
+use crate::rules;
+
+/// An object that is not in it does not exist.
+#[derive(Debug, Default)]
+pub struct Context {
+    leases: Vec<Lease>,
+    sets: Vec<(WorkloadKind, ObjectMeta)>,
+    claims: Vec<ObjectMeta>,
+    namespaces: Vec<ObjectMeta>,
+    storage_classes: Vec<StorageClass>,
+    policies: Vec<Arc<Policy>>,
+}
+
+impl Context {
+    pub fn new(objects: &[Object]) -> Result<Self, FileError> {
+        let mut context = Self::default();
+        for object in objects {
+            let metadata = || typed::<ObjectMeta>(object, object.value()["metadata"].take());
+            match (object.group.as_str(), object.kind.as_str()) {
+                ("coordination.k8s.io", "Lease") => {
+                    context.leases.push((&typed::<coordination::v1::Lease>(object, object.value())?).into())
+                }
+                ("storage.k8s.io", "StorageClass") => {
+                    context.storage_classes.push((&typed::<storage::v1::StorageClass>(object, object.value())?).into());
+                }
+                ("", "PersistentVolumeClaim") => context.claims.push(metadata()?),
+                ("", "Namespace") => {
+                    let mut namespace = metadata()?;
+                    if object.value()["status"]["phase"] == "Terminating" {
+                        namespace.deletion_timestamp.get_or_insert(jiff::Timestamp::UNIX_EPOCH.into());
+                    }
+                    context.namespaces.push(namespace);
+                }
+                (guard_policy::GROUP, guard_policy::KIND) => {
+                    context
+                        .policies
+                        .push(Arc::new(Policy::new(GuardPolicy::from_value(&object.value()), &rules::ids())));
+                }
+                (group, "StatefulSet") => {
+                    if let Some(kind) = WorkloadKind::BOTH.into_iter().find(|kind| kind.group() == group) {
+                        context.sets.push((kind, metadata()?));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(context)
+    }
+
+    pub fn tenancy(&self, name: &str) -> (Namespace, PolicySet) {
+        let given = self.namespaces.iter().find(|namespace| namespace.name.as_deref() == Some(name));
+        let namespace = Namespace::new(name, given.unwrap_or(&ObjectMeta::default()));
+        let policies = PolicySet::select(&self.policies, &namespace.labels);
+        (namespace, policies)
+    }
+
+    pub fn fill(&self, facts: &mut Facts, cluster: &TidbCluster) {
+        let is_near =
+            |object: &ObjectMeta| object.namespace.as_ref().is_none_or(|namespace| namespace == cluster.namespace());
+        let sets = self.sets.iter().filter(|(_, set)| is_near(set)).map(|(kind, set)| (*kind, set));
+        facts.leases.set(Ok(Lease::index(self.leases.iter().cloned())));
+        facts.workloads.set(Ok(Workloads::of(cluster, sets)));
+        facts.claims.set(Ok(self.claims.iter().filter(|claim| is_near(claim)).map(Claim::from).collect()));
+        facts.storage_classes.set(Ok(self.storage_classes.clone()));
+    }
+}
+
+fn typed<T: DeserializeOwned>(object: &Object, mut value: Value) -> Result<T, FileError> {
+    decode::drop_nulls(&mut value);
+    serde_path_to_error::deserialize(value)
+        .map_err(|error| object.error(format!("this {} cannot be read: {error}", object.kind)))
+}

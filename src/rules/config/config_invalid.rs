@@ -1,0 +1,116 @@
+use serde_json::Value;
+use toml::Table;
+
+use crate::api::config::{self, Config, ConfigError};
+use crate::api::guard_policy::Level;
+use crate::api::pd::startup::{self, Problem};
+use crate::api::{Component, Resolved};
+use crate::rules::finding::beyond;
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: "config-invalid",
+    level: Level::Deny,
+    page: Page {
+        summary: "A `config` cannot be read, or would stop PD from starting.",
+        harm: "One TidbCluster that tidb-operator cannot decode makes its whole list fail, so it stops reconciling every \
+               tenant. Its parser, like PD's, knows only TOML 0.4. PD validates its whole file at each start.",
+        fires: "A new or changed `config` is neither a map nor TOML 0.4 text, or is a map with the wrong type for a key \
+                that tidb-operator knows. Dotted keys, mixed arrays and hexadecimal numbers came after 0.4. No override or \
+                policy level eases these. It also fires on a value that stops this PD version from starting, such as `1` \
+                for a float; on `join`, `initial-cluster` and `force-new-cluster`, which can split PD; and on a plain value \
+                where the reconciler needs the section `log` or `security`.",
+        passes: "`[a.b]` headers; quoted keys with dots; unknown keys; `{}` and `\"\"`; mending one of two broken configs.",
+        route: "Correct the line or key that the refusal names.",
+    },
+    check: Some(check),
+    audit: Audit::AsIfNew,
+    easing: Easing::UnlessFirm,
+};
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    for new in edit.new.components() {
+        let old = edit.old_component(new.component);
+        let keeps_config = old.is_some_and(|old| old.own.config == new.own.config);
+        // A new PD version can reject a file that the old one read.
+        if keeps_config && (new.component != Component::Pd || old.is_some_and(|old| old.tag() == new.tag())) {
+            continue;
+        }
+        if let Some(both) =
+            new.own.config.as_ref().filter(|both| new.component == Component::Tiflash && !both.is_object())
+        {
+            let change = format!("is {}, not a map", config::shape_of(both));
+            report
+                .add(
+                    new.field("config"),
+                    change,
+                    undecodable(edit),
+                    "put the settings under config.config and config.proxy",
+                )
+                .firm();
+        }
+        for file in new.configs() {
+            judge(edit, report, old.and_then(|old| old.configs().find(|other| other.key == file.key)), file);
+        }
+    }
+}
+
+fn judge(edit: &Edit<'_>, report: &mut Report, old: Option<Config<'_>>, new: Config<'_>) {
+    let table = match new.table() {
+        Ok(table) => table,
+        Err(_) if old.is_some_and(|old| old.value == new.value) => return,
+        Err(error) => {
+            let fix = "write the config as TOML 0.4 text, with `key = value` lines under [section] headers";
+            let finding = report.add(new.field(), error.to_string(), undecodable(edit), fix).firm();
+            if let ConfigError::Syntax { position, .. } = error {
+                finding.at_position(position);
+            }
+            return;
+        }
+    };
+    let mistyped = wrong_types(&new);
+    for (key, expected) in beyond(old.iter().flat_map(wrong_types), mistyped.clone(), |(key, _)| key.clone()) {
+        let fix = format!("give {key} {expected}, or write the config as TOML text");
+        report.add(new.field(), format!("{key} is not {expected}"), undecodable(edit), fix).firm().at_key(&new, &key);
+    }
+    let known = old.into_iter().filter_map(|old| Some(fatal_values(old.owner, &old.table().ok()?))).flatten();
+    for Problem { key, why } in beyond(known, fatal_values(new.owner, &table), |problem| problem.key.clone()) {
+        if mistyped.iter().all(|(other, _)| *other != key) {
+            let place = new.position_of(&key).map(|position| format!(" at {position}")).unwrap_or_default();
+            let fix = format!("correct or remove {key}");
+            report.add(new.field(), format!("{key}{place}"), format!("This {why}"), fix).at_key(&new, &key);
+        }
+    }
+}
+
+fn wrong_types(file: &Config<'_>) -> Vec<(String, config::map_keys::KeyType)> {
+    match (file.value, file.map_keys()) {
+        (Some(Value::Object(map)), Some(keys)) => keys.read(map).wrong_types,
+        _ => Vec::new(),
+    }
+}
+
+fn fatal_values(owner: Resolved<'_>, table: &Table) -> Vec<Problem> {
+    if owner.component == Component::Pd {
+        return startup::problems(table, owner.version().as_ref());
+    }
+    let written_into = match owner.component {
+        Component::Tidb => &["log", "log.file", "security"][..],
+        Component::Tikv | Component::Tiflash => &["security"],
+        _ => &[],
+    };
+    let scalars = written_into.iter().filter(|key| config::get(table, key).is_some_and(|value| !value.is_table()));
+    scalars
+        .map(|key| Problem {
+            key: (*key).into(),
+            why: "must be a [section], since the reconciler writes into it".into(),
+        })
+        .collect()
+}
+
+fn undecodable(edit: &Edit<'_>) -> &'static str {
+    match edit.is_managed() {
+        true => "The controller could not act on this cluster",
+        false => "tidb-operator could not decode this cluster, and would stop reconciling all the others too",
+    }
+}

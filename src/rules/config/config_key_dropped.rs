@@ -1,0 +1,45 @@
+use crate::api::config::Config;
+use crate::api::guard_policy::Level;
+use crate::api::text::list;
+use crate::rules::finding::beyond;
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: "config-key-dropped",
+    level: Level::Warn,
+    page: Page {
+        summary: "tidb-operator would silently drop a key of a map-form config.",
+        harm: "It decodes a map into a frozen list of old keys and forgets the rest, so the setting never reaches the server.",
+        fires: "A config written as a map gains a key that is not on that list.",
+        passes: "A config written as TOML text; managed clusters, where every key is kept.",
+        route: "Write the config as TOML text.",
+    },
+    check: Some(check),
+    audit: Audit::Never,
+    easing: Easing::Usual,
+};
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    if edit.is_managed() {
+        return;
+    }
+    for file in edit.new.components().flat_map(|new| new.configs()) {
+        let old =
+            edit.old_component(file.owner.component).and_then(|old| old.configs().find(|old| old.key == file.key));
+        if old.is_some_and(|old| old.value == file.value) {
+            continue;
+        }
+        let gained = beyond(old.iter().flat_map(dropped), dropped(&file), String::clone);
+        if let Some(first) = gained.first() {
+            let harm = "tidb-operator does not know this in a map, and would drop it without a word";
+            report
+                .add(file.field(), list(&gained), harm, "write the config as TOML text (`config: |`)")
+                .at_key(&file, first);
+        }
+    }
+}
+
+fn dropped(file: &Config<'_>) -> Vec<String> {
+    let map = file.value.and_then(|value| value.as_object());
+    map.and_then(|map| Some(file.map_keys()?.read(map).dropped)).unwrap_or_default()
+}

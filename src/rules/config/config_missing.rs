@@ -1,0 +1,30 @@
+use crate::api::Component;
+use crate::api::guard_policy::Level;
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: "config-missing",
+    level: Level::Deny,
+    page: Page {
+        summary: "PD, TiKV or TiDB would have no `config`.",
+        harm: "tidb-operator then makes no ConfigMap, though the pods mount one, so they never start.",
+        fires: "The component loses its `config`, or is created without one and mutation did not fill it in.",
+        passes: "`{}` and `\"\"`; a component that had none before.",
+        route: "Write `config: \"\"` for the defaults.",
+    },
+    check: Some(check),
+    audit: Audit::Never,
+    easing: Easing::Usual,
+};
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    for new in Component::NEED_CONFIG.into_iter().filter_map(|component| edit.new.component(component)) {
+        if new.own.config.is_none() && edit.old_component(new.component).is_none_or(|old| old.own.config.is_some()) {
+            let harm = match edit.is_managed() {
+                true => format!("{} would lose all its settings at once", new.component),
+                false => format!("No ConfigMap would be made for {}, and its pods could not start", new.component),
+            };
+            report.add(new.field("config"), "is missing", harm, format!("add `config: \"\"` under {}", new.block()));
+        }
+    }
+}

@@ -1,0 +1,46 @@
+use crate::api::guard_policy::Level;
+use crate::api::pd::settings;
+use crate::api::pod_shape::restarts_pods;
+use crate::api::{Component, Resolved, config};
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: "config-not-rolled",
+    level: Level::Warn,
+    page: Page {
+        summary: "A config change would restart nothing, and so not take effect.",
+        harm: "Under `InPlace`, the default, only the ConfigMap changes. Each pod picks the change up at whatever restart \
+               comes next, perhaps months later and in the middle of an incident.",
+        fires: "A running component's config changes in meaning while its `configUpdateStrategy` is not `RollingUpdate`.",
+        passes: "Reformatting; an edit that restarts the pods anyway; PD settings that live in etcd.",
+        route: "Set `spec.configUpdateStrategy: RollingUpdate`.",
+    },
+    check: Some(check),
+    audit: Audit::Never,
+    easing: Easing::Usual,
+};
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    for (old, new) in edit.kept().filter(|(_, new)| !new.rolls_config() && new.replicas() > 0 && !new.is_suspended()) {
+        if needs_restart(old, new) && !old.is_suspended() && !restarts_pods(old, new) && edit.has_started(new.component)
+        {
+            let harm = format!("No {} pod restarts, so each takes it up only at its next restart", new.component);
+            let strategy = if new.own.config_update_strategy.is_some() { new.block() } else { "spec".into() };
+            report.add(
+                new.field("config"),
+                "changes under InPlace",
+                harm,
+                format!("set {strategy}.configUpdateStrategy: RollingUpdate"),
+            );
+        }
+    }
+}
+
+fn needs_restart(old: Resolved<'_>, new: Resolved<'_>) -> bool {
+    let read_at_start = |pd: Resolved<'_>| {
+        let mut table = pd.config().table().ok()?;
+        table.retain(|section, _| !settings::is_persisted_section(section));
+        Some(table)
+    };
+    config::differs(old, new) && (new.component != Component::Pd || read_at_start(old) != read_at_start(new))
+}

@@ -1,0 +1,125 @@
+//! An edit, with everything that a rule may look at.
+
+use jiff::Timestamp;
+
+use crate::api::status::ComponentStatus;
+use crate::api::text::shell_word;
+use crate::api::{Component, Reconciler, Resolved, TidbCluster, WorkloadKind};
+use crate::facts::{Facts, Namespace};
+use crate::policy::PolicySet;
+
+/// How tidb-guard is installed. The webhook, `check` and `audit` take the same flags.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Install {
+    /// Who reconciles the clusters
+    #[arg(long, env = "TIDB_GUARD_RECONCILER", value_enum, default_value_t)]
+    pub reconciler: Reconciler,
+    /// A scheduler that is known to run though it holds no Lease; may be repeated
+    #[arg(long = "known-scheduler", env = "TIDB_GUARD_KNOWN_SCHEDULER", value_name = "NAME", value_delimiter = ',')]
+    pub known_schedulers: Vec<String>,
+    /// The whole fleet is meant to be on Advanced StatefulSets
+    #[arg(long, env = "TIDB_GUARD_ADVANCED_STATEFULSET", num_args = 0..=1, require_equals = true,
+          default_value_t = false, default_missing_value = "true", action = clap::ArgAction::Set, value_name = "BOOL")]
+    pub advanced_statefulset: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Edit<'a> {
+    /// `None` on create and delete. Status is read from here only: the submitted one is its author's word.
+    pub old: Option<&'a TidbCluster>,
+    /// On delete, the cluster that goes. In an audit, the same as `old`.
+    pub new: &'a TidbCluster,
+    pub facts: &'a Facts,
+    pub namespace: &'a Namespace,
+    pub policies: &'a PolicySet,
+    pub install: &'a Install,
+    pub now: Timestamp,
+}
+
+impl<'a> Edit<'a> {
+    pub fn is_managed(&self) -> bool {
+        self.install.reconciler == Reconciler::TidbGuard
+    }
+
+    pub fn meant_kind(&self, cluster: &TidbCluster) -> Option<WorkloadKind> {
+        cluster.meant_kind(self.install.reconciler, self.install.advanced_statefulset)
+    }
+
+    pub fn old_component(&self, component: Component) -> Option<Resolved<'a>> {
+        self.old?.component(component)
+    }
+
+    /// The old and new block of a component that has both.
+    pub fn both(&self, component: Component) -> Option<(Resolved<'a>, Resolved<'a>)> {
+        self.old_component(component).zip(self.new.component(component))
+    }
+
+    /// The old and new block of every component that has both.
+    pub fn kept(&self) -> impl Iterator<Item = (Resolved<'a>, Resolved<'a>)> {
+        Component::ALL.into_iter().filter_map(|component| self.both(component))
+    }
+
+    /// The blocks that the edit adds: on create, all of them.
+    pub fn added(&self) -> impl Iterator<Item = Resolved<'a>> {
+        self.new.components().filter(|new| self.old_component(new.component).is_none())
+    }
+
+    pub fn status(&self, component: Component) -> Option<&'a ComponentStatus> {
+        self.old?.status()?.of(component)
+    }
+
+    /// False only on proof: a status that shows no sign of the component, no StatefulSet and no PVC.
+    pub fn has_started(&self, component: Component) -> bool {
+        let Some(old) = self.old.filter(|old| old.component(component).is_some()) else { return false };
+        let Some(status) = old.status() else { return true };
+        let shows_life = |part: &ComponentStatus| {
+            part.unreadable
+                || part.boot_strapped
+                || part.phase == "Suspend"
+                || !part.members.is_empty()
+                || !part.stores.is_empty()
+        };
+        if status.stateful_set(component).is_some() || status.of(component).is_some_and(shows_life) {
+            return true;
+        }
+        let (Ok(workloads), Ok(claims)) = (self.facts.workloads.get(), self.facts.claims.get()) else { return true };
+        workloads.has_component(component) || claims.iter().any(|claim| claim.ordinal(old.name(), component).is_some())
+    }
+
+    pub fn any_has_started(&self) -> bool {
+        Component::ALL.into_iter().any(|component| self.has_started(component))
+    }
+
+    /// Whether the component's volumes hold anything. A TiFlash that has been drained to 0 starts afresh.
+    pub fn holds_data(&self, component: Component) -> bool {
+        let is_drained = |old: &TidbCluster| {
+            let seats = || self.facts.seats(old, component).into_iter().flat_map(|roster| roster.members);
+            old.replicas(component) == 0 && seats().all(|seat| seat.ordinal.is_none())
+        };
+        self.has_started(component) && !(component == Component::Tiflash && self.old.is_some_and(is_drained))
+    }
+
+    /// `kubectl VERB tc NAME -n NAMESPACE`
+    pub fn kubectl(&self, verb: &str) -> String {
+        format!("kubectl {verb} tc {} -n {}", shell_word(self.new.name()), shell_word(self.new.namespace()))
+    }
+
+    /// PD's URL from any pod.
+    pub fn pd_url(&self) -> String {
+        let cluster = self.old.unwrap_or(self.new);
+        let scheme = if cluster.spec.tls_cluster.enabled { "https" } else { "http" };
+        let joined = cluster.joins().zip(cluster.joined_namespace()).filter(|_| cluster.spec.pd.is_none());
+        let (name, namespace) = joined.map_or((cluster.name(), cluster.namespace()), |(target, at)| (&target.name, at));
+        shell_word(&format!("{scheme}://{name}-pd.{namespace}:2379")).into_owned()
+    }
+
+    /// The start of a pd-ctl command line for this cluster.
+    pub fn pd_ctl(&self) -> String {
+        let uses_tls = self.old.unwrap_or(self.new).spec.tls_cluster.enabled;
+        format!(
+            "pd-ctl -u {}{}",
+            self.pd_url(),
+            if uses_tls { " --cacert ca.crt --cert tls.crt --key tls.key" } else { "" }
+        )
+    }
+}

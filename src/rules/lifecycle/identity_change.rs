@@ -1,0 +1,66 @@
+use crate::api::guard_policy::Level;
+use crate::api::text::echo;
+use crate::api::{TidbCluster, keys};
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: "identity-change",
+    level: Level::Deny,
+    page: Page {
+        summary: "A running cluster's names, selectors or PD would change.",
+        harm: "The instance label is in every selector, and those are fixed: the Services would lose their pods. \
+               `clusterDomain` is in every member's name and address. `spec.cluster` decides which PD the stores belong to.",
+        fires: "A set `clusterDomain`, the target of `spec.cluster`, or the effective `app.kubernetes.io/instance` label \
+                changes. Setting a first `clusterDomain` only warns. Argo CD sets that label when it tracks by label.",
+        passes: "Adding the label with the cluster's name as its value; the defaulted `cluster.namespace`; going back to \
+                 the label that the StatefulSets have.",
+        route: "Keep the value. In Argo CD, set `application.resourceTrackingMethod: annotation`.",
+    },
+    check: Some(check),
+    audit: Audit::Never,
+    easing: Easing::Usual,
+};
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    let (Some(old), new) = (edit.old, edit.new) else { return };
+    let is_selected = || edit.facts.workloads.get().is_ok_and(|sets| sets.select_instance(new.instance()));
+    if old.instance() != new.instance() && !is_selected() && edit.any_has_started() {
+        report.add(
+            format!("metadata.labels[{}]", keys::INSTANCE_LABEL),
+            format!("{} -> {}", echo(old.instance()), echo(new.instance())),
+            "It is part of every selector, so the Services and StatefulSets would lose their pods",
+            format!(
+                "keep the label at {}; in Argo CD, set application.resourceTrackingMethod: annotation",
+                echo(old.instance())
+            ),
+        );
+    }
+    let (was, is) = (&old.spec.cluster_domain, &new.spec.cluster_domain);
+    if was != is && edit.any_has_started() {
+        let (harm, fix) = match was.is_empty() {
+            true => (
+                "Every member's address changes, while PD keeps its members' old peer URLs",
+                "update each PD member's peer URL once it has restarted".into(),
+            ),
+            false => (
+                "Every member's name and address would change, and PD would not know them",
+                format!("keep it at {}", echo(was)),
+            ),
+        };
+        report.add("spec.clusterDomain", format!("{} -> {}", echo(was), echo(is)), harm, fix).is_only_warning =
+            was.is_empty();
+    }
+    if target(old) != target(new) && edit.any_has_started() {
+        let name = |cluster| {
+            target(cluster).map_or("none".into(), |(namespace, name, _)| echo(&format!("{namespace}/{name}")))
+        };
+        let harm = "The members hold one cluster's data, and would be pointed at another PD";
+        let fix = "keep it; to join another cluster, create a new TidbCluster and scale this one in";
+        report.add("spec.cluster", format!("{} -> {}", name(old), name(new)), harm, fix);
+    }
+}
+
+fn target(cluster: &TidbCluster) -> Option<(&str, &str, &str)> {
+    let target = cluster.joins()?;
+    Some((cluster.joined_namespace()?, &target.name, &target.cluster_domain))
+}

@@ -1,0 +1,18 @@
+//! What cannot change under a running cluster.
+
+mod component_removed;
+mod identity_change;
+mod suspend_unsafe;
+mod tls_toggle;
+mod version_downgrade;
+
+pub const FAMILY: super::Family = super::Family {
+    title: "Running clusters",
+    rules: &[
+        &tls_toggle::RULE,
+        &version_downgrade::RULE,
+        &component_removed::RULE,
+        &identity_change::RULE,
+        &suspend_unsafe::RULE,
+    ],
+};

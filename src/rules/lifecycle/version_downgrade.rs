@@ -1,0 +1,116 @@
+use crate::api::guard_policy::Level;
+use crate::api::pd::StoreState;
+use crate::api::status::ComponentStatus;
+use crate::api::text::{echo_name, list};
+use crate::api::version::{self, Version};
+use crate::api::{Component, Ordinals, Resolved};
+use crate::facts::{Membership, Source};
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: "version-downgrade",
+    level: Level::Deny,
+    page: Page {
+        summary: "A component would go back to a version below one that has run.",
+        harm: "TiDB does not support downgrades. PD refuses stores of a lower minor version, PD 8.4 and later cannot go back \
+               to 8.3, and an older server may not read the newer one's data.",
+        fires: "The effective version of PD, TiKV, TiFlash or TiDB falls below one that has run, in the patch level too, \
+                and also by dropping a component's own `version`. What has run is the highest version that PD reports; else \
+                the image in status, unless no updated member is healthy; else the old spec's. A tag that is no version, \
+                such as `nightly`, only warns.",
+        passes: "Undoing a tag that never ran; another registry; another build of the same release, such as `-fips`.",
+        route: "Upgrade to a release with the fix, or restore a backup into a new cluster of the older version.",
+    },
+    check: Some(check),
+    audit: Audit::Never,
+    easing: Easing::Usual,
+};
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    // One `spec.version` serves several components, and earns one finding.
+    let mut found = std::collections::BTreeMap::<_, Vec<Component>>::new();
+    for (old, new) in Component::CORE.into_iter().filter_map(|component| edit.both(component)) {
+        if old.tag() == new.tag() || (old.version().is_some() && new.version() >= old.version()) {
+            continue;
+        }
+        let ran = match (has_run(edit, old), new.version()) {
+            (Ran::Nothing, _) => continue,
+            (Ran::Version(ran, _), Some(wanted)) if wanted >= ran => continue,
+            (Ran::Version(ran, source), Some(_)) => Some((ran, source)),
+            (Ran::UnknownVersion, _) | (_, None) => None,
+        };
+        if edit.has_started(new.component) {
+            let field = if old.own.version.is_some() { old.version_field() } else { new.version_field() };
+            let change = format!("{} -> {}", echo_name(old.tag()), echo_name(new.tag()));
+            found.entry((field, change, ran)).or_default().push(new.component);
+        }
+    }
+    for ((field, change, ran), components) in found {
+        let components = list(components);
+        match ran {
+            Some((ran, source)) => {
+                let harm = format!("v{ran} has run on {components}, and going back from it is not supported");
+                let fix = format!("use v{ran} or later, or restore a backup into a new cluster");
+                report.add(field, change, harm, fix).according_to(source);
+            }
+            None => {
+                let harm = format!("One of the tags is no version, so this may downgrade {components}");
+                report.add(field, change, harm, "use a release tag, such as v8.5.2").only_warn();
+            }
+        }
+    }
+}
+
+enum Ran {
+    Version(Version, Source),
+    UnknownVersion,
+    /// The latest image never came up, and status does not say what ran before it.
+    Nothing,
+}
+
+fn has_run(edit: &Edit<'_>, old: Resolved<'_>) -> Ran {
+    if let Some(reported) = reported_by_pd(edit, old) {
+        return Ran::Version(reported, Source::Pd);
+    }
+    let (tag, source) = match edit.status(old.component).filter(|status| !status.image.is_empty()) {
+        Some(status) if !image_came_up(old, status) => return Ran::Nothing,
+        Some(status) => (version::tag_of(&status.image), Source::Status),
+        None => (old.tag(), Source::OldSpec),
+    };
+    version::parse(tag).map_or(Ran::UnknownVersion, |version| Ran::Version(version, source))
+}
+
+fn reported_by_pd(edit: &Edit<'_>, old: Resolved<'_>) -> Option<Version> {
+    let is_own = |address: &str| old.cluster.ordinal_at(old.component, address).is_some();
+    match old.component {
+        Component::Pd => {
+            let Ok(Membership::Led(live)) = edit.facts.pd.members.get() else { return None };
+            let own = live.members.iter().filter(|member| member.urls().any(is_own));
+            own.filter_map(|member| version::parse(&member.binary_version)).max()
+        }
+        Component::Tikv | Component::Tiflash => {
+            let stores = edit.facts.pd.stores.get().ok()?.iter().map(|store| &store.meta);
+            let own = stores.filter(|store| store.state != StoreState::Tombstone && is_own(&store.address));
+            own.filter_map(|store| version::parse(&store.version)).max()
+        }
+        _ => None,
+    }
+}
+
+/// Whether a member that has the image in status is healthy. Pods are updated from the highest ordinal down.
+fn image_came_up(old: Resolved<'_>, status: &ComponentStatus) -> bool {
+    let Some(set) = &status.stateful_set else { return true };
+    let is_rolling = set.current_revision != set.update_revision;
+    if old.component != Component::Tidb && !status.is_synced() {
+        return !is_rolling && set.ready_replicas.unwrap_or(0) > 0;
+    }
+    let first = |count: i32| Ordinals::desired(count.max(0).unsigned_abs(), &old.cluster.slots(old.component));
+    let not_updated =
+        first(if is_rolling { set.replicas.saturating_sub(set.updated_replicas.unwrap_or(0)) } else { 0 });
+    let members = status.members.iter().filter(|(_, member)| member.health).map(|(name, _)| name.as_str());
+    let stores = status.stores.values().filter(|store| store.state == "Up").map(|store| store.pod_name.as_str());
+    let healthy =
+        members.chain(stores).filter_map(|name| old.component.ordinal_of(old.cluster.name(), name.split('.').next()?));
+    // A component at 0 has no member to tell by.
+    set.replicas == 0 || !healthy.collect::<Ordinals>().without(&not_updated).is_empty()
+}

@@ -1,0 +1,106 @@
+//! Which ordinals an edit takes away from a component, and which it adds.
+
+use super::Edit;
+use crate::api::pd::StoreState;
+use crate::api::text::some_of;
+use crate::api::{Component, Ordinals, Resolved, TidbCluster, keys};
+use crate::facts::Source;
+
+pub struct Movement<'a> {
+    pub old: Resolved<'a>,
+    pub new: Resolved<'a>,
+    pub before: Ordinals,
+    pub after: Ordinals,
+    pub leaving: Ordinals,
+    pub added: Ordinals,
+}
+
+impl Movement<'_> {
+    /// The field that makes the ordinals move.
+    pub fn field(&self) -> String {
+        match self.new.component.slots_key() {
+            Some(key) if self.old.replicas() == self.new.replicas() => keys::annotation_field(key),
+            _ => self.new.field("replicas"),
+        }
+    }
+
+    pub fn change(&self) -> String {
+        match (self.old.replicas(), self.new.replicas()) {
+            (old, new) if old == new => format!("removes {}", self.pods(&self.leaving)),
+            (old, new) => format!("{old} -> {new}"),
+        }
+    }
+
+    pub fn pods(&self, ordinals: &Ordinals) -> String {
+        pod_names(self.new.cluster, self.new.component, ordinals)
+    }
+
+    pub fn takes(&self, ordinal: Option<u32>) -> bool {
+        ordinal.is_some_and(|ordinal| self.leaving.contains(ordinal))
+    }
+
+    /// Whether a member stays. Peers, which have no ordinal here, always do.
+    pub fn keeps(&self, ordinal: Option<u32>) -> bool {
+        ordinal.is_none_or(|ordinal| self.after.contains(ordinal))
+    }
+}
+
+pub fn pod_names(cluster: &TidbCluster, component: Component, ordinals: &Ordinals) -> String {
+    some_of(ordinals.iter().map(|ordinal| component.pod_name(cluster.name(), ordinal)), ordinals.len())
+}
+
+impl<'a> Edit<'a> {
+    /// `None` if the edit leaves the component's replicas and slots alone.
+    pub fn movement(&self, component: Component) -> Option<Movement<'a>> {
+        let (old, new) = self.both(component)?;
+        if old.replicas() == new.replicas() && old.cluster.slots_text(component) == new.cluster.slots_text(component) {
+            return None;
+        }
+        let (before, after) = (self.desired(old.cluster, component), self.desired(new.cluster, component));
+        Some(Movement { old, new, leaving: before.without(&after), added: after.without(&before), before, after })
+    }
+
+    /// The movement, if it takes an ordinal away from a component that has started.
+    pub fn shrinkage(&self, component: Component) -> Option<Movement<'a>> {
+        self.movement(component).filter(|movement| !movement.leaving.is_empty() && self.has_started(component))
+    }
+
+    /// The ordinals that `cluster`'s spec asks for, failover's spares included.
+    pub fn desired(&self, cluster: &TidbCluster, component: Component) -> Ordinals {
+        Ordinals::desired(cluster.replicas(component).saturating_add(self.spares(component)), &cluster.slots(component))
+    }
+
+    /// Failover's spares are recorded only in status. Where PD answers, those that it does not bear out are not
+    /// counted: a tenant could otherwise plant some, cut `replicas` under their cover, and take them out again.
+    fn spares(&self, component: Component) -> u32 {
+        let (Some(old), Some(status)) = (self.old_component(component), self.status(component)) else { return 0 };
+        let recorded = status.spares(component, old.own.spare_vol_replace_replicas.map_or(1, |count| count.0));
+        let Some(live) = (recorded > 0).then(|| self.live_health(old)).flatten() else { return recorded };
+        let base = Ordinals::desired(old.replicas(), &old.cluster.slots(component));
+        let beyond_base = live.iter().filter(|(ordinal, _)| !base.contains(*ordinal)).count() as u64;
+        let ailing = base.without(&live.iter().filter(|(_, is_well)| *is_well).map(|(n, _)| *n).collect()).len();
+        recorded.min(u32::try_from(beyond_base.max(ailing)).unwrap_or(u32::MAX))
+    }
+
+    /// Each own member's ordinal and health, if PD itself tells.
+    fn live_health(&self, old: Resolved<'_>) -> Option<Vec<(u32, bool)>> {
+        match old.component {
+            Component::Pd => {
+                let roster = self.facts.voters(old.cluster).filter(|roster| roster.source == Source::Pd)?;
+                Some(roster.members.iter().filter_map(|voter| Some((voter.ordinal?, voter.healthy))).collect())
+            }
+            Component::Tikv | Component::Tiflash => {
+                let roster =
+                    self.facts.seats(old.cluster, old.component).filter(|roster| roster.source == Source::Pd)?;
+                Some(
+                    roster
+                        .members
+                        .iter()
+                        .filter_map(|seat| Some((seat.ordinal?, seat.state == StoreState::Up)))
+                        .collect(),
+                )
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! The settings that PD keeps in etcd.
+
+mod pd_config_persisted;
+mod pd_replication_unsafe;
+
+pub const FAMILY: super::Family = super::Family {
+    title: "Persisted PD settings",
+    rules: &[&pd_config_persisted::RULE, &pd_replication_unsafe::RULE],
+};

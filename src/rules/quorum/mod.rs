@@ -1,0 +1,24 @@
+//! Scale-ins that cost PD its quorum or leave regions with nowhere to go.
+
+mod pd_fault_tolerance;
+mod pd_membership_broken;
+mod pd_quorum_loss;
+mod scale_in_during_rollout;
+mod scale_out_while_draining;
+mod tiflash_replica_loss;
+mod tikv_capacity;
+mod tikv_quorum_loss;
+
+pub const FAMILY: super::Family = super::Family {
+    title: "Quorum and scale-in",
+    rules: &[
+        &pd_quorum_loss::RULE,
+        &pd_fault_tolerance::RULE,
+        &pd_membership_broken::RULE,
+        &tikv_quorum_loss::RULE,
+        &tikv_capacity::RULE,
+        &tiflash_replica_loss::RULE,
+        &scale_in_during_rollout::RULE,
+        &scale_out_while_draining::RULE,
+    ],
+};

@@ -1,0 +1,34 @@
+use crate::api::Component;
+use crate::api::guard_policy::Level;
+use crate::api::text::count;
+use crate::facts::Source;
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: "pd-fault-tolerance",
+    level: Level::Warn,
+    page: Page {
+        summary: "A scale-in would leave PD unable to survive a failure.",
+        harm: "With one or two members, PD stops whenever any of them does, in a rolling restart too.",
+        fires: "A member leaves, and fewer than three stay, counting the peers of a joined cluster.",
+        passes: "Creating a cluster with one member; undoing a scale-out that never joined.",
+        route: "Keep three members, or scale out again as soon as the maintenance is over.",
+    },
+    check: Some(check),
+    audit: Audit::Never,
+    easing: Easing::Usual,
+};
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    let Some(movement) = edit.shrinkage(Component::Pd).filter(|movement| movement.after.len() < 3) else { return };
+    let (peers, source) = match edit.facts.voters(movement.old.cluster) {
+        Some(roster) if !roster.members.iter().any(|voter| movement.takes(voter.ordinal)) => return,
+        Some(roster) => (roster.members.iter().filter(|voter| voter.ordinal.is_none()).count() as u64, roster.source),
+        None => (0, Source::OldSpec),
+    };
+    let staying = movement.after.len() + peers;
+    if (1..3).contains(&staying) && movement.after.len() < movement.before.len() {
+        let harm = format!("With {}, PD stops whenever one restarts or fails", count(staying, "member"));
+        report.add(movement.field(), movement.change(), harm, "keep at least 3 PD members").according_to(source);
+    }
+}

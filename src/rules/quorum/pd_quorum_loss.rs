@@ -1,0 +1,111 @@
+use crate::api::guard_policy::Level;
+use crate::api::text::{count, list};
+use crate::api::{Component, Ordinals};
+use crate::facts::{Roster, Source, Voter};
+use crate::rules::movement::Movement;
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::safety::{self, QuorumRisk};
+
+pub static RULE: Rule = Rule {
+    id: "pd-quorum-loss",
+    level: Level::Deny,
+    page: Page {
+        summary: "A PD scale-in would leave no healthy majority.",
+        harm: "tidb-operator removes PD members without checking those that stay. Without a healthy majority PD elects \
+               no leader, every transaction stops, and its membership can no longer be changed to repair it.",
+        fires: "The edit makes a member leave, and either taking the leaving members out one by one, highest ordinal \
+                first, leaves no healthy majority at some step, or more than half of today's members leave (3 to 1, \
+                5 to 2, to 0). Members that an earlier edit is still removing count as leaving; added ordinals and the \
+                peers of a joined cluster count as staying. When health is unknown, only the second test is made, and a \
+                warning says so.",
+        passes: "A healthy 5 to 3; 3 to 2 and then 2 to 1; removing the sick member; any scale-out; undoing a scale-out \
+                 that never joined. Going to 0 while PD is down, as pd-recover requires, only warns.",
+        route: "Heal the sick members first. Then scale in by the steps that the refusal lists, letting each finish.",
+    },
+    check: Some(check),
+    audit: Audit::With(audit),
+    easing: Easing::Usual,
+};
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    let Some(movement) = edit.shrinkage(Component::Pd) else { return };
+    let (running, field, change) = (movement.old.cluster, movement.field(), movement.change());
+    let roster = edit.facts.voters(running);
+    if roster.as_ref().is_some_and(|roster| !roster.members.iter().any(|voter| movement.takes(voter.ordinal))) {
+        return;
+    }
+    if let Some(source) = edit.facts.pd_is_down(running).filter(|_| movement.new.replicas() == 0) {
+        let harm = "PD is down and all its pods would stop, which makes sense only as a step of pd-recover";
+        report
+            .add(field, change, harm, "note the cluster id before you delete any PD volume")
+            .according_to(source)
+            .only_warn();
+        return;
+    }
+    let source = roster.as_ref().map_or(Source::OldSpec, |roster| roster.source);
+    match risk(&movement, roster.as_ref()) {
+        Err(risk) => {
+            let voters = roster.as_ref().map_or(&[][..], |roster| &roster.members);
+            let (harm, fix) = explain(&risk, voters, &movement.after);
+            // A joined cluster's peers are listed nowhere in its manifest.
+            let has_unseen_peers =
+                roster.is_none() && (running.joins().is_some() || !running.spec.pd_addresses.is_empty());
+            report.add(field, change, harm, fix).according_to(source).is_only_warning = has_unseen_peers;
+        }
+        Ok(()) if roster.is_some_and(|roster| roster.knows_health) => {}
+        Ok(()) => {
+            let harm = "The members' health is unknown, and this is safe only while those that stay are healthy";
+            report
+                .add(field, change, harm, format!("check with `{} health`", edit.pd_ctl()))
+                .according_to(source)
+                .only_warn();
+        }
+    }
+}
+
+fn risk(movement: &Movement<'_>, roster: Option<&Roster<Voter>>) -> Result<(), QuorumRisk> {
+    match roster {
+        Some(roster) => safety::pd_scale_in(&roster.members, &movement.after, &movement.added),
+        None => safety::removes_majority(movement.leaving.len(), movement.before.len() + movement.added.len()),
+    }
+}
+
+/// A scale-in that was admitted, and has since become unsafe.
+fn audit(edit: &Edit<'_>, report: &mut Report) {
+    let Some(pd) = edit.new.component(Component::Pd) else { return };
+    let Some(roster) = edit.facts.voters(edit.new).filter(|roster| roster.knows_health) else { return };
+    let desired = edit.desired(edit.new, Component::Pd);
+    if let Err(risk) = safety::pd_scale_in(&roster.members, &desired, &Ordinals::default()) {
+        let (harm, fix) = explain(&risk, &roster.members, &desired);
+        report.add(pd.field("replicas"), "an unsafe scale-in is under way", harm, fix).according_to(roster.source);
+    }
+}
+
+fn explain(risk: &QuorumRisk, voters: &[Voter], staying: &Ordinals) -> (String, String) {
+    match risk {
+        QuorumRisk::RemovesMajority { leaving, members } => (
+            format!("{leaving} of {} would leave at once, and the rest are no majority", count(*members, "PD member")),
+            steps(*members, members - leaving, staying.len()),
+        ),
+        QuorumRisk::NoHealthyMajority { after, healthy, members } => {
+            let sick = list(voters.iter().filter(|voter| !voter.healthy).map(|voter| &voter.name));
+            (
+                format!(
+                    "Once {after} has left, only {healthy} of {members} members would be healthy, so PD would lose quorum; unhealthy: {sick}"
+                ),
+                format!("bring {sick} back to health or let failover replace it, then apply again"),
+            )
+        }
+    }
+}
+
+/// The sizes to pass through, each keeping at least half of the one before.
+fn steps(members: u64, target: u64, target_replicas: u64) -> String {
+    if target == 0 {
+        return "keep at least one member; to stop the cluster, set spec.suspendAction.suspendStatefulSet: true".into();
+    }
+    let peers = target.saturating_sub(target_replicas);
+    let sizes = std::iter::successors(Some(members), |size| (*size > target).then(|| size.div_ceil(2).max(target)));
+    let replicas: Vec<_> = sizes.skip(1).map(|size| (size - peers).to_string()).collect();
+    format!("set replicas to {}, waiting each time until the members have left PD", replicas.join(", then "))
+}

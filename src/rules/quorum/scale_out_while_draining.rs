@@ -1,0 +1,38 @@
+use crate::api::Component;
+use crate::api::guard_policy::Level;
+use crate::api::pd::StoreState;
+use crate::api::text::list;
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: "scale-out-while-draining",
+    level: Level::Warn,
+    page: Page {
+        summary: "Raising replicas again would not bring a draining store back.",
+        harm: "tidb-operator never cancels a store's removal. The store goes on to become a tombstone, and its pod, which \
+               is now wanted again, crash-loops on the old volume.",
+        fires: "A TiKV or TiFlash ordinal comes back while its store is Offline.",
+        passes: "Managed clusters, where the controller cancels the removal.",
+        route: "Cancel the removal with `pd-ctl store cancel-delete`, or let the scale-in finish first.",
+    },
+    check: Some(check),
+    audit: Audit::Never,
+    easing: Easing::Usual,
+};
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    if edit.is_managed() {
+        return;
+    }
+    let movements = [Component::Tikv, Component::Tiflash].into_iter().filter_map(|component| edit.movement(component));
+    for movement in movements.filter(|movement| !movement.added.is_empty()) {
+        let Some(roster) = edit.facts.seats(movement.old.cluster, movement.old.component) else { continue };
+        let returning = roster.members.iter().filter(|seat| seat.ordinal.is_some_and(|n| movement.added.contains(n)));
+        let draining = list(returning.filter(|seat| seat.state == StoreState::Offline).map(|seat| &seat.name));
+        if !draining.is_empty() {
+            let harm = format!("The store of {draining} is Offline, and would still become a tombstone under its pod");
+            let fix = format!("also run `{} store cancel-delete ID`, or let the scale-in finish first", edit.pd_ctl());
+            report.add(movement.field(), movement.change(), harm, fix).according_to(roster.source);
+        }
+    }
+}

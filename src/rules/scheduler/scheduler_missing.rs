@@ -1,0 +1,168 @@
+use std::collections::BTreeMap;
+
+use crate::api::guard_policy::Level;
+use crate::api::pod_shape::restarts_pods;
+use crate::api::resolved::DEFAULT_SCHEDULER;
+use crate::api::text::{echo_name, list, shell_word};
+use crate::api::{Component, Resolved};
+use crate::facts::{Lease, Source};
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: crate::rules::SCHEDULER_MISSING,
+    level: Level::Deny,
+    page: Page {
+        summary: "Pods would be left to a scheduler that is not running.",
+        harm: "Kubernetes accepts any `schedulerName`. Running pods carry on, but each new or restarted one stays \
+               Pending with no event, so a rolling restart takes a member down for good.",
+        fires: "A component's effective `schedulerName` changes, by removal too, or a new cluster names a custom one, \
+                and that scheduler holds no fresh Lease. The default scheduler's Lease is `kube-system/kube-scheduler`; \
+                any other's has the scheduler's name, with or without a `-suffix`, in any namespace. It also fires when \
+                the edit restarts pods under a scheduler whose Lease has expired. It only warns when the edit only adds \
+                pods, when a custom scheduler already in use has no Lease at all, or when Leases cannot be read.",
+        passes: "Empty to `default-scheduler` and back; removal at one level while the other still names it; edits that \
+                 touch no pod; a scheduler declared by `--known-scheduler` or a policy's `schedulers`.",
+        route: "Start the scheduler, or name one that runs. If it runs without a Lease, declare it.",
+    },
+    check: Some(check),
+    audit: Audit::With(audit),
+    easing: Easing::Usual,
+};
+
+/// How the edit comes to need a scheduler, least first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    AddsPods,
+    RestartsPods,
+    NamesIt,
+}
+
+enum Liveness<'a> {
+    Alive,
+    Expired(&'a Lease),
+    NoLease,
+    Unknown(&'a str),
+}
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    let mut users = BTreeMap::<_, (Need, Vec<Component>)>::new();
+    for new in edit.new.components() {
+        if let Some(need) = need(edit, new) {
+            let (most, components) = users.entry((new.scheduler(), field(edit, new))).or_insert((need, Vec::new()));
+            *most = need.max(*most);
+            components.push(new.component);
+        }
+    }
+    for ((scheduler, field), (need, components)) in users {
+        let name = echo_name(scheduler);
+        let (change, refuses) = match liveness(edit, scheduler) {
+            Liveness::Alive => continue,
+            Liveness::Expired(lease) => (expired(scheduler, lease), need > Need::AddsPods),
+            // Some providers hide the default scheduler's Lease, and absence alone does not show that one has died.
+            Liveness::NoLease if need < Need::NamesIt && scheduler == DEFAULT_SCHEDULER => continue,
+            Liveness::NoLease => (format!("{name} holds no Lease"), need == Need::NamesIt),
+            Liveness::Unknown(why) => {
+                report.lacks("scheduler Leases", why);
+                if need == Need::NamesIt {
+                    let harm = format!("If it is not running, new {} pods stay Pending", list(components));
+                    report
+                        .add(field, format!("{name} could not be checked"), harm, "make sure that it runs")
+                        .only_warn();
+                }
+                continue;
+            }
+        };
+        let which = if need == Need::AddsPods { "New" } else { "Restarted and new" };
+        let harm = format!("{which} {} pods would stay Pending", list(components));
+        report.add(field, change, harm, fix(scheduler)).according_to(Source::Kubernetes).is_only_warning = !refuses;
+    }
+}
+
+fn audit(edit: &Edit<'_>, report: &mut Report) {
+    let mut users = BTreeMap::<_, Vec<Component>>::new();
+    for one in edit.new.components().filter(|one| one.replicas() > 0) {
+        users.entry((one.scheduler(), field(edit, one))).or_default().push(one.component);
+    }
+    for ((scheduler, field), components) in users {
+        let change = match liveness(edit, scheduler) {
+            Liveness::Expired(lease) => expired(scheduler, lease),
+            Liveness::NoLease if scheduler != DEFAULT_SCHEDULER => format!("{} holds no Lease", echo_name(scheduler)),
+            Liveness::Unknown(why) => return report.lacks("scheduler Leases", why),
+            Liveness::Alive | Liveness::NoLease => continue,
+        };
+        let harm = format!("The next {} pod to restart stays Pending", list(components));
+        report.add(field, change, harm, fix(scheduler)).according_to(Source::Kubernetes);
+    }
+}
+
+fn need(edit: &Edit<'_>, new: Resolved<'_>) -> Option<Need> {
+    if new.replicas() == 0 {
+        return None;
+    }
+    let Some(old) = edit.old_component(new.component) else {
+        let is_in_use = edit.old.is_some_and(|old| old.components().any(|other| other.scheduler() == new.scheduler()));
+        return Some(if is_in_use || new.scheduler() == DEFAULT_SCHEDULER { Need::AddsPods } else { Need::NamesIt });
+    };
+    if old.scheduler() != new.scheduler() {
+        return Some(Need::NamesIt);
+    }
+    if new.is_suspended() {
+        return None;
+    }
+    let had_pods = old.replicas() > 0 && !old.is_suspended();
+    if had_pods && restarts_pods(old, new) {
+        return Some(if is_stranded(edit, old) { Need::AddsPods } else { Need::RestartsPods });
+    }
+    let slots_move = old.cluster.slots_text(old.component) != new.cluster.slots_text(new.component);
+    let gains_ordinals = slots_move && edit.movement(new.component).is_some_and(|moved| !moved.added.is_empty());
+    (!had_pods || new.replicas() > old.replicas() || gains_ordinals).then_some(Need::AddsPods)
+}
+
+/// A component that never got a pod running has none to lose.
+fn is_stranded(edit: &Edit<'_>, old: Resolved<'_>) -> bool {
+    matches!(liveness(edit, old.scheduler()), Liveness::Expired(_)) && !edit.has_started(old.component)
+}
+
+/// The component's own field if it has or had one, else the cluster's.
+fn field(edit: &Edit<'_>, new: Resolved<'_>) -> String {
+    let had_own = edit.old_component(new.component).is_some_and(|old| old.own.scheduler_name.is_some());
+    if had_own || new.own.scheduler_name.is_some() { new.field("schedulerName") } else { "spec.schedulerName".into() }
+}
+
+fn liveness<'a>(edit: &Edit<'a>, scheduler: &str) -> Liveness<'a> {
+    if edit.install.known_schedulers.iter().any(|known| known == scheduler) || edit.policies.knows_scheduler(scheduler)
+    {
+        return Liveness::Alive;
+    }
+    let leases = match edit.facts.leases.get() {
+        Ok(leases) => leases.values().filter(|lease| belongs_to(lease, scheduler)),
+        Err(why) => return Liveness::Unknown(why),
+    };
+    match leases.clone().max_by_key(|lease| lease.held_until) {
+        None => Liveness::NoLease,
+        Some(lease) if lease.held_until >= Some(edit.now) => Liveness::Alive,
+        Some(_) if leases.clone().any(|lease| lease.held_until.is_none()) => Liveness::Unknown("a Lease has no spec"),
+        Some(lease) => Liveness::Expired(lease),
+    }
+}
+
+fn belongs_to(lease: &Lease, scheduler: &str) -> bool {
+    if scheduler == DEFAULT_SCHEDULER {
+        return lease.namespace == "kube-system" && lease.name == "kube-scheduler";
+    }
+    let suffix = lease.name.strip_prefix(scheduler).filter(|_| lease.namespace != "kube-node-lease");
+    suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('-'))
+}
+
+fn expired(scheduler: &str, lease: &Lease) -> String {
+    format!("{} has let its Lease {}/{} expire", echo_name(scheduler), lease.namespace, lease.name)
+}
+
+fn fix(scheduler: &str) -> String {
+    format!(
+        "start {}, or name a scheduler that runs. If it runs without a Lease, declare it with `--known-scheduler {}` or \
+         in a GuardPolicy's `schedulers`",
+        echo_name(scheduler),
+        shell_word(&crate::api::text::shorten(scheduler, 253)),
+    )
+}

@@ -1,0 +1,74 @@
+use k8s_openapi::api::core::v1::PodAffinityTerm;
+
+use crate::api::guard_policy::Level;
+use crate::api::spec::TopologySpread;
+use crate::api::text::echo;
+use crate::api::{Component, Resolved, keys, selector};
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: "scheduler-spread-lost",
+    level: Level::Deny,
+    page: Page {
+        summary: "PD or TiKV would leave tidb-scheduler with nothing else to keep its pods apart.",
+        harm: "tidb-scheduler keeps a majority of PD members, or of a region's replicas, off any one node. No other \
+               scheduler does, and tidb-operator adds no rule of its own, so losing one node could lose the quorum.",
+        fires: "PD or TiKV with three or more replicas leaves `tidb-scheduler`, alive or not, and has neither a topology \
+                spread nor a pod anti-affinity that selects its own pods. Under a custom `app.kubernetes.io/instance` \
+                label, a spread selects none of them unless its `matchLabels` repeats that label.",
+        passes: "The same edit with either, on the cluster or on the component; fewer replicas; leaving another scheduler.",
+        route: "Add `topologySpreadConstraints` in the same edit. The refusal shows the lines.",
+    },
+    check: Some(check),
+    audit: Audit::Never,
+    easing: Easing::Usual,
+};
+
+const TIDB_SCHEDULER: &str = "tidb-scheduler";
+const TOPOLOGY_ANNOTATION: &str = "pingcap.com/ha-topology-key";
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    for (old, new) in [Component::Pd, Component::Tikv].into_iter().filter_map(|component| edit.both(component)) {
+        let leaves = old.scheduler() == TIDB_SCHEDULER && new.scheduler() != TIDB_SCHEDULER;
+        if !leaves || new.replicas() < 3 || is_kept_apart(edit, new) || !edit.has_started(new.component) {
+            continue;
+        }
+        let is_own = old.own.scheduler_name.is_some() || new.own.scheduler_name.is_some();
+        report.add(
+            if is_own { new.field("schedulerName") } else { "spec.schedulerName".into() },
+            format!("{} leaves {TIDB_SCHEDULER}", new.component),
+            format!("Nothing would keep a majority of its {} pods off one node", new.replicas()),
+            fix(new),
+        );
+    }
+}
+
+fn is_kept_apart(edit: &Edit<'_>, new: Resolved<'_>) -> bool {
+    let labels = new.pod_labels();
+    // tidb-operator selects by the cluster's name, whatever label the pods carry.
+    let selected_instance = if edit.is_managed() { new.cluster.instance() } else { new.cluster.name() };
+    let spreads = |spread: &TopologySpread| {
+        let instance = spread.match_labels.get(keys::INSTANCE_LABEL).map_or(selected_instance, String::as_str);
+        let is_own_component = spread.match_labels.get(keys::COMPONENT_LABEL).is_none_or(|c| c == new.component.key());
+        !spread.topology_key.is_empty() && instance == new.cluster.instance() && is_own_component
+    };
+    let repels = |term: &PodAffinityTerm| {
+        !term.topology_key.is_empty() && term.label_selector.as_ref().is_some_and(|own| selector::matches(own, &labels))
+    };
+    let anti_affinity = new.affinity().and_then(|affinity| affinity.pod_anti_affinity.as_ref());
+    new.topology_spread().iter().any(spreads)
+        || anti_affinity.is_some_and(|rules| {
+            let required = rules.required_during_scheduling_ignored_during_execution.iter().flatten();
+            let preferred = rules.preferred_during_scheduling_ignored_during_execution.iter().flatten();
+            required.chain(preferred.map(|weighted| &weighted.pod_affinity_term)).any(repels)
+        })
+}
+
+fn fix(new: Resolved<'_>) -> String {
+    let key = new.cluster.metadata.annotation(TOPOLOGY_ANNOTATION).unwrap_or("kubernetes.io/hostname");
+    let mut lines = format!("add under {}:\n  topologySpreadConstraints:\n  - topologyKey: {}", new.block(), echo(key));
+    if new.cluster.instance() != new.cluster.name() {
+        lines += &format!("\n    matchLabels: {{{}: {}}}", keys::INSTANCE_LABEL, echo(new.cluster.instance()));
+    }
+    lines
+}

@@ -1,0 +1,11 @@
+//! Manifests that the reconciler cannot act on.
+
+mod field_unsupported;
+mod name_invalid;
+mod problems;
+mod spec_invalid;
+
+pub const FAMILY: super::Family = super::Family {
+    title: "The manifest itself",
+    rules: &[&spec_invalid::RULE, &name_invalid::RULE, &field_unsupported::RULE],
+};

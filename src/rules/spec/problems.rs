@@ -1,0 +1,258 @@
+//! The values of the right type on which a reconciler still gives up.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::core::v1::{Container, EnvVar};
+
+use crate::api::spec::Resources;
+use crate::api::text::{echo, echo_name, is_dns_name};
+use crate::api::{Component, Quantity, Resolved, TidbCluster, WorkloadKind, config, duration, keys};
+
+pub struct Problem {
+    pub field: String,
+    pub wrong: String,
+    pub fix: &'static str,
+}
+
+const START_SCRIPT_FLAGS: [&str; 4] =
+    ["WaitForDnsNameIpMatch", "PreferPDAddressesOverDiscovery", "BashShebang", "NoWaitDNS"];
+const TIFLASH_LOG_PATHS: [&str; 4] =
+    ["logger.log", "logger.errorlog", "flash.proxy.log-file", "flash.flash_cluster.log"];
+
+pub fn problems(cluster: &TidbCluster, is_managed: bool) -> Vec<Problem> {
+    let mut found = Problems { list: Vec::new(), is_managed };
+    found.in_cluster(cluster);
+    for one in cluster.components().chain(cluster.component(Component::Discovery)) {
+        found.in_pod(one);
+        if one.component != Component::Discovery {
+            found.in_component(one);
+            found.in_storage(one);
+        }
+    }
+    found.list
+}
+
+struct Problems {
+    list: Vec<Problem>,
+    is_managed: bool,
+}
+
+impl Problems {
+    fn add(&mut self, field: impl Into<String>, wrong: impl Into<String>, fix: &'static str) {
+        self.list.push(Problem { field: field.into(), wrong: wrong.into(), fix });
+    }
+
+    fn in_cluster(&mut self, cluster: &TidbCluster) {
+        let spec = &cluster.spec;
+        self.update_strategy(|| "spec.configUpdateStrategy".into(), &spec.config_update_strategy);
+        for (index, address) in spec.pd_addresses.iter().enumerate() {
+            if !address.starts_with("http://") && !address.starts_with("https://") {
+                self.add(
+                    format!("spec.pdAddresses[{index}]"),
+                    "is not an http or https URL",
+                    "write it as http://HOST:PORT",
+                );
+            }
+        }
+        for flag in
+            spec.start_script_v2_feature_flags.iter().filter(|flag| !START_SCRIPT_FLAGS.contains(&flag.as_str()))
+        {
+            self.add("spec.startScriptV2FeatureFlags", format!("{} is not a flag", echo(flag)), "remove it");
+        }
+        if spec.cluster.as_ref().is_some_and(|target| target.name.is_empty() && !target.namespace.is_empty()) {
+            self.add("spec.cluster.name", "is missing", "name the cluster to join");
+        }
+        let ours = |key| cluster.metadata.annotation(key).filter(|_| self.is_managed);
+        let (workload, pd_config) = (ours(keys::WORKLOAD), ours(keys::PD_CONFIG));
+        if let Some(value) = workload.filter(|value| WorkloadKind::from_key(value).is_none()) {
+            self.add(
+                keys::annotation_field(keys::WORKLOAD),
+                format!("{} is no kind", echo(value)),
+                "use advanced or native",
+            );
+        }
+        if let Some(value) = pd_config.filter(|value| *value != "sync") {
+            self.add(
+                keys::annotation_field(keys::PD_CONFIG),
+                format!("{} is no mode", echo(value)),
+                "use sync, or remove it",
+            );
+        }
+    }
+
+    fn update_strategy(&mut self, field: impl Fn() -> String, strategy: &str) {
+        if !["", "InPlace", "RollingUpdate"].contains(&strategy) {
+            self.add(field(), format!("{} is no strategy", echo(strategy)), "use RollingUpdate or InPlace");
+        }
+    }
+
+    fn in_component(&mut self, one: Resolved<'_>) {
+        let own = one.own;
+        if own.replicas.is_none() {
+            self.add(one.field("replicas"), "is missing", "give a number of replicas");
+        }
+        self.update_strategy(
+            || one.field("configUpdateStrategy"),
+            own.config_update_strategy.as_deref().unwrap_or_default(),
+        );
+        if own.evict_leader_timeout.as_ref().is_some_and(|text| !duration::parse(text).is_some_and(|d| d.is_positive()))
+        {
+            self.add(one.field("evictLeaderTimeout"), "is not a positive duration", "write it like 10m or 1h30m");
+        }
+        let policy = &own.scale_policy;
+        for (key, count) in
+            [("scaleInParallelism", policy.scale_in_parallelism), ("scaleOutParallelism", policy.scale_out_parallelism)]
+        {
+            if count.is_some_and(|count| count <= 0) {
+                self.add(one.field(&format!("scalePolicy.{key}")), "is not above 0", "use 1 or more");
+            }
+        }
+        for range in own.service.iter().flat_map(|service| &service.load_balancer_source_ranges) {
+            if range.trim().parse::<ipnet::IpNet>().is_err() {
+                let field = one.field("service.loadBalancerSourceRanges");
+                self.add(field, format!("{} is not a CIDR", echo(range)), "write it like 10.0.0.0/8");
+            }
+        }
+        if one.component == Component::Tiflash && own.config.is_some() {
+            self.in_tiflash_config(one);
+        }
+    }
+
+    fn in_tiflash_config(&mut self, tiflash: Resolved<'_>) {
+        let (file, table) = (tiflash.config(), tiflash.config().table().unwrap_or_default());
+        let threshold = config::get(&table, "flash.overlap_threshold");
+        if threshold.is_some_and(|value| !value.as_float().is_some_and(|ratio| (0.0..=1.0).contains(&ratio))) {
+            self.add(file.field(), "flash.overlap_threshold is not a float from 0 to 1", "write it like 0.6");
+        }
+        for key in TIFLASH_LOG_PATHS {
+            if config::get(&table, key)
+                .is_some_and(|path| path.as_str().is_none_or(|path| path.matches('/').count() < 2))
+            {
+                self.add(
+                    file.field(),
+                    format!("{key} is not a path inside a directory"),
+                    "write it like /data0/logs/server.log",
+                );
+            }
+        }
+    }
+
+    fn in_storage(&mut self, one: Resolved<'_>) {
+        let own = one.own;
+        if one.component == Component::Tiflash && own.storage_claims.is_empty() {
+            self.add(one.field("storageClaims"), "is empty", "give TiFlash at least one claim");
+        }
+        for volume in one.volumes().iter().filter(|volume| volume.size.as_ref().is_none_or(Quantity::is_negative)) {
+            self.add(volume.size_field(), "is missing or not a size", "give a size such as 10Gi");
+        }
+        let mut names = BTreeSet::new();
+        for (index, volume) in own.storage_volumes.iter().enumerate() {
+            if volume.name.is_empty() || !names.insert(volume.name.as_str()) {
+                self.add(
+                    one.field(&format!("storageVolumes[{index}].name")),
+                    "is missing or repeated",
+                    "give each volume its own name",
+                );
+            }
+        }
+        let escapes = own.data_sub_dir.starts_with('/') || own.data_sub_dir.split('/').any(|step| step == "..");
+        if escapes && one.component == Component::Tikv {
+            self.add(one.field("dataSubDir"), "leaves the data volume", "use a relative path with no ..");
+        }
+        let log_volumes = [
+            ("raftLogVolumeName", &own.raft_log_volume_name, own.separate_raft_log),
+            ("rocksDBLogVolumeName", &own.rocksdb_log_volume_name, own.separate_rocksdb_log),
+            ("slowLogVolumeName", &own.slow_log_volume_name, one.separate_slow_log()),
+        ];
+        for (key, name, _) in log_volumes.into_iter().filter(|(_, name, is_used)| *is_used && !name.is_empty()) {
+            let is_mounted = own.additional_volumes.iter().any(|volume| volume.name == *name)
+                && own.additional_volume_mounts.iter().any(|mount| mount.name == *name);
+            if !names.contains(name.as_str()) && !is_mounted {
+                let fix = "name one of storageVolumes, or an additional volume that is mounted";
+                self.add(one.field(key), format!("{} is no volume", echo(name)), fix);
+            }
+        }
+    }
+
+    fn in_pod(&mut self, one: Resolved<'_>) {
+        let own = one.own;
+        self.within_limits(|| one.block(), &own.requests, &own.limits);
+        for (key, sidecar) in
+            [("logTailer", &own.log_tailer), ("slowLogTailer", &own.slow_log_tailer), ("initializer", &own.initializer)]
+        {
+            if let Some(sidecar) = sidecar {
+                self.within_limits(|| one.field(key), &sidecar.requests, &sidecar.limits);
+            }
+        }
+        for (key, containers) in
+            [("additionalContainers", &own.additional_containers), ("initContainers", &own.init_containers)]
+        {
+            for (index, container) in containers.iter().enumerate() {
+                self.in_container(&one.field(&format!("{key}[{index}]")), container);
+            }
+        }
+        for (index, variable) in own.env.iter().enumerate().filter(|_| one.component != Component::Tiproxy) {
+            if let Some((wrong, fix)) = self.env_problem(variable) {
+                self.add(one.field(&format!("env[{index}]")), format!("{} {wrong}", echo_name(&variable.name)), fix);
+            }
+        }
+    }
+
+    fn in_container(&mut self, field: &str, container: &Container) {
+        if container.image.as_ref().is_none_or(String::is_empty) {
+            self.add(
+                format!("{field}.image"),
+                format!("is missing from {}", echo_name(&container.name)),
+                "give the container an image",
+            );
+        }
+        let Some(resources) = &container.resources else { return };
+        let [requests, limits] = [&resources.requests, &resources.limits].map(|amounts| -> Resources {
+            amounts.iter().flatten().filter_map(|(name, amount)| Some((name.clone(), amount.0.parse().ok()?))).collect()
+        });
+        self.within_limits(|| format!("{field}.resources"), &requests, &limits);
+    }
+
+    /// `limits.storage` is the capacity that a store may use, which may well be less than its volume.
+    fn within_limits(&mut self, block: impl Fn() -> String, requests: &Resources, limits: &Resources) {
+        for (resource, request) in requests.iter().filter(|(resource, _)| *resource != "storage") {
+            if let Some(limit) = limits.get(resource).filter(|limit| request > *limit) {
+                let field = crate::api::decode::child_field(&format!("{}.requests", block()), resource);
+                self.add(
+                    field,
+                    format!("{request} is above its limit of {limit}"),
+                    "lower the request or raise the limit",
+                );
+            }
+        }
+    }
+
+    fn env_problem(&self, variable: &EnvVar) -> Option<(&'static str, &'static str)> {
+        let name = &variable.name;
+        if !is_key(name) || name.starts_with(|first: char| first.is_ascii_digit()) {
+            return Some(("is not a variable name", "use letters, digits and -_. and do not start with a digit"));
+        }
+        let source = variable.value_from.as_ref()?;
+        let from_pod = usize::from(source.field_ref.is_some()) + usize::from(source.resource_field_ref.is_some());
+        let config_map = source.config_map_key_ref.iter().map(|key| (&key.name, &key.key));
+        let references: Vec<_> =
+            config_map.chain(source.secret_key_ref.iter().map(|key| (&key.name, &key.key))).collect();
+        if from_pod > 0 && !self.is_managed {
+            Some((
+                "uses fieldRef or resourceFieldRef, which tidb-operator rejects",
+                "use a value, a ConfigMap or a Secret",
+            ))
+        } else if from_pod + references.len() != 1 || variable.value.as_ref().is_some_and(|value| !value.is_empty()) {
+            Some(("does not have exactly one source", "give either a value or one source in valueFrom"))
+        } else if references.iter().any(|(object, key)| !is_dns_name(object) || !is_key(key)) {
+            Some(("refers to an invalid name or key", "give the ConfigMap or Secret a valid name and key"))
+        } else {
+            None
+        }
+    }
+}
+
+fn is_key(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    !text.is_empty() && text.bytes().all(is_allowed) && text != "." && !text.starts_with("..")
+}

@@ -1,0 +1,49 @@
+use super::problems::problems;
+use crate::api::decode::Fault;
+use crate::api::guard_policy::Level;
+use crate::api::{Component, TidbCluster, keys};
+use crate::rules::finding::{beyond, without_indices};
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: "spec-invalid",
+    level: Level::Deny,
+    page: Page {
+        summary: "The spec would hold a value that the reconciler cannot act on.",
+        harm: "On a failed validation tidb-operator skips the cluster on every pass, with no failover, and leaves it shown \
+               as Ready. With a request above its limit, the first pod to restart cannot be created again.",
+        fires: "The edit adds a value of the wrong type, which no override or policy level eases; a request above its limit; \
+                or an error in `replicas`, `env`, a sidecar's image, storage requests, `dataSubDir`, log volume names, \
+                `evictLeaderTimeout`, `scalePolicy`, source ranges, `pdAddresses`, start script flags, \
+                `configUpdateStrategy`, TiFlash's log paths, or the value of one of our annotations.",
+        passes: "Edits that only reduce such errors, or leave them alone.",
+        route: "Correct the field that the refusal names.",
+    },
+    check: Some(check),
+    audit: Audit::AsIfNew,
+    easing: Easing::UnlessFirm,
+};
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    let same_fault = |fault: &&Fault| (without_indices(&fault.field), fault.why.clone());
+    for fault in beyond(edit.old.into_iter().flat_map(faults), faults(edit.new).collect(), same_fault) {
+        let harm = "The reconciler could not decode this cluster";
+        report.add(&fault.field, &fault.why, harm, "give the field a value of that type, or remove it").firm();
+    }
+    let problems_in = |cluster| problems(cluster, edit.is_managed());
+    // A value that could not be decoded would also show as missing.
+    let mut found = problems_in(edit.new);
+    found.retain(|problem| !edit.new.faults.iter().any(|fault| problem.field.starts_with(&fault.field)));
+    let known = std::iter::once(edit.old).flatten().flat_map(problems_in);
+    for problem in beyond(known, found, |problem| (without_indices(&problem.field), problem.wrong.clone())) {
+        report.add(problem.field, problem.wrong, "The reconciler could not act on this cluster", problem.fix);
+    }
+}
+
+/// Slots have a rule of their own.
+fn faults(cluster: &TidbCluster) -> impl Iterator<Item = &Fault> {
+    let is_slots = |field: &str| {
+        Component::ALL.into_iter().filter_map(Component::slots_key).any(|key| field == keys::annotation_field(key))
+    };
+    cluster.faults.iter().filter(move |fault| !is_slots(&fault.field))
+}

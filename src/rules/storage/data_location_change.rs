@@ -1,0 +1,136 @@
+use std::path::{Component as Step, Path, PathBuf};
+
+use toml::Table;
+
+use crate::api::guard_policy::Level;
+use crate::api::text::echo;
+use crate::api::{Component, Resolved, config};
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: "data-location-change",
+    level: Level::Deny,
+    page: Page {
+        summary: "A server would look for its data somewhere else.",
+        harm: "Nothing moves the data. Each restarted server finds an empty directory or an engine that it cannot open; a PD \
+               that finds none can found a new cluster.",
+        fires: "PD's or TiKV's `dataSubDir` changes; or TiKV's `storage.engine`, `rocksdb.wal-dir`, `raftdb.wal-dir`, \
+                `raftstore.raftdb-path` or `raft-engine.dir`, or the mount that holds one of those directories; or TiFlash \
+                loses a directory of `storage.main.dir`.",
+        passes: "Spelling out the default; log paths, and mounts that hold only logs.",
+        route: "Join a second TidbCluster with the new paths through `spec.cluster`, then scale this one in.",
+    },
+    check: Some(check),
+    audit: Audit::Never,
+    easing: Easing::Usual,
+};
+
+const HARM: &str = "Nothing moves the data, so each server would restart without it";
+const FIX: &str = "keep it as it is; to move, join a second TidbCluster through spec.cluster and scale this one in";
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    for (old, new) in Component::STATEFUL.into_iter().filter_map(|component| edit.both(component)) {
+        let (was, is) = (old.own, new.own);
+        let is_untouched = was.data_sub_dir == is.data_sub_dir
+            && was.config == is.config
+            && was.storage_volumes == is.storage_volumes
+            && was.additional_volume_mounts == is.additional_volume_mounts;
+        if is_untouched {
+            continue;
+        }
+        let mut moves = Report::default();
+        if new.component != Component::Tiflash && data_dir(old) != data_dir(new) {
+            moves.add(
+                new.field("dataSubDir"),
+                format!("{} -> {}", echo(&was.data_sub_dir), echo(&is.data_sub_dir)),
+                HARM,
+                FIX,
+            );
+        } else if let (Ok(before), Ok(after)) = (old.config().table(), new.config().table()) {
+            match new.component {
+                Component::Tikv => tikv_moves((old, &before), (new, &after), &mut moves),
+                Component::Tiflash if was.config != is.config => {
+                    tiflash_moves((old, &before), (new, &after), &mut moves)
+                }
+                _ => {}
+            }
+        }
+        if !moves.findings.is_empty() && edit.holds_data(new.component) {
+            report.findings.append(&mut moves.findings);
+        }
+    }
+}
+
+fn tikv_moves((old, before): (Resolved<'_>, &Table), (new, after): (Resolved<'_>, &Table), moves: &mut Report) {
+    let (file, engine) = (new.config(), "storage.engine");
+    // `raft-kv2` is the earlier name of the partitioned engine.
+    let is_partitioned = |table| text(table, engine).is_some_and(|name| name != "raft-kv");
+    if is_partitioned(before) != is_partitioned(after) {
+        let harm = "One engine cannot open the other's data, so each TiKV would fail to restart";
+        moves.add(file.field(), format!("{engine} changes"), harm, FIX).at_key(&file, engine);
+    }
+    for ((key, was), (_, is)) in tikv_dirs(old, before).into_iter().zip(tikv_dirs(new, after)) {
+        let is_derived = text(before, key).is_none() && text(after, key).is_none();
+        if was != is && !is_derived {
+            moves.add(file.field(), format!("{key} changes"), HARM, FIX).at_key(&file, key);
+        } else if was == is && holder(old, &was) != holder(new, &is) {
+            let list = if old.own.storage_volumes == new.own.storage_volumes {
+                "additionalVolumeMounts"
+            } else {
+                "storageVolumes"
+            };
+            moves.add(new.field(list), format!("another mount would hold {key}"), HARM, FIX);
+        }
+    }
+}
+
+fn tiflash_moves((old, before): (Resolved<'_>, &Table), (new, after): (Resolved<'_>, &Table), moves: &mut Report) {
+    let (file, key) = (new.config(), "storage.main.dir");
+    let dirs = |owner: Resolved<'_>, table| -> Vec<PathBuf> {
+        match (config::get(table, key).and_then(|dirs| dirs.as_array()), text(table, "path")) {
+            (Some(dirs), _) => dirs.iter().filter_map(|dir| dir.as_str()).map(clean).collect(),
+            (None, Some(joined)) => joined.split(',').map(|dir| clean(dir.trim())).collect(),
+            (None, None) => owner.volumes().iter().map(|volume| Path::new(&volume.mount_path).join("db")).collect(),
+        }
+    };
+    let kept: std::collections::BTreeSet<_> = dirs(new, after).into_iter().collect();
+    if dirs(old, before).iter().any(|dir| !kept.contains(dir)) {
+        moves.add(file.field(), format!("{key} loses a directory"), HARM, FIX).at_key(&file, key);
+    }
+}
+
+fn text<'a>(table: &'a Table, key: &str) -> Option<&'a str> {
+    config::get(table, key)?.as_str().filter(|text| !text.is_empty())
+}
+
+fn data_dir(server: Resolved<'_>) -> PathBuf {
+    clean(&format!("/var/lib/{}/{}", server.component.key(), server.own.data_sub_dir))
+}
+
+fn tikv_dirs(tikv: Resolved<'_>, table: &Table) -> [(&'static str, PathBuf); 4] {
+    let data = data_dir(tikv);
+    let dir = |key, default: PathBuf| (key, text(table, key).map_or(default, clean));
+    let raft = dir("raftstore.raftdb-path", data.join("raft"));
+    let raft_wal = dir("raftdb.wal-dir", raft.1.clone());
+    [dir("rocksdb.wal-dir", data.join("db")), raft, raft_wal, dir("raft-engine.dir", data.join("raft-engine"))]
+}
+
+/// The innermost extra mount above `dir`: its path and its volume.
+fn holder(tikv: Resolved<'_>, dir: &Path) -> Option<(PathBuf, String)> {
+    let claimed = tikv.volumes().into_iter().map(|volume| (volume.mount_path, volume.template));
+    let added = tikv.own.additional_volume_mounts.iter().map(|mount| (mount.mount_path.clone(), mount.name.clone()));
+    let mounts = claimed.chain(added).filter(|(path, _)| !path.is_empty()).map(|(path, name)| (clean(&path), name));
+    mounts.filter(|(path, _)| dir.starts_with(path)).max()
+}
+
+fn clean(path: &str) -> PathBuf {
+    let mut cleaned = PathBuf::new();
+    for step in Path::new(path).components() {
+        match step {
+            Step::ParentDir => drop(cleaned.pop()),
+            Step::CurDir => {}
+            _ => cleaned.push(step),
+        }
+    }
+    cleaned
+}

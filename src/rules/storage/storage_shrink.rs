@@ -1,0 +1,43 @@
+use crate::api::Quantity;
+use crate::api::guard_policy::Level;
+use crate::api::status::VolumeStatus;
+use crate::facts::Source;
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: "storage-shrink",
+    level: Level::Deny,
+    page: Page {
+        summary: "A storage request would fall below what the volumes have.",
+        harm: "Volumes cannot shrink. The existing ones stay as they are, while every later pod gets a smaller one and \
+               fills up first.",
+        fires: "A request is lowered to less than the volumes' size in status, or else than the old request.",
+        passes: "Equal quantities in other units; undoing growth that never happened.",
+        route: "Keep the size. To move to smaller disks, join a second TidbCluster that has them, then scale this one in.",
+    },
+    check: Some(check),
+    audit: Audit::Never,
+    easing: Easing::Usual,
+};
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    for (component, old, new) in edit.changed_volumes() {
+        let Some((was, wanted)) = old.size.as_ref().zip(new.size.as_ref()).filter(|(was, wanted)| wanted < was) else {
+            continue;
+        };
+        let recorded = edit.status(component).and_then(|status| largest(status.volumes.get(&new.template)?));
+        let (have, source) = recorded.map_or((was, Source::OldSpec), |size| (size, Source::Status));
+        if wanted < have && edit.holds_data(component) {
+            let harm =
+                format!("The volumes have {have} and cannot shrink, so only later pods would get the smaller size");
+            let fix = format!("keep it at {} or more", have.min(was));
+            report.add(new.size_field(), format!("{was} -> {wanted}"), harm, fix).according_to(source);
+        }
+    }
+}
+
+/// Growth that has reached even one volume cannot be undone.
+fn largest(volumes: &VolumeStatus) -> Option<&Quantity> {
+    let grown = volumes.modified_capacity.as_ref().filter(|_| volumes.modified_count > 0);
+    volumes.current_capacity.as_ref().max(grown).filter(|size| **size > Quantity::zero())
+}

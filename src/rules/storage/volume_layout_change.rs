@@ -1,0 +1,82 @@
+use std::collections::BTreeSet;
+
+use crate::api::guard_policy::Level;
+use crate::api::text::{echo_name, list};
+use crate::api::{Component, Resolved};
+use crate::facts::Source;
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: "volume-layout-change",
+    level: Level::Deny,
+    page: Page {
+        summary: "A running component would gain or lose a volume.",
+        harm: "A StatefulSet's claim templates are fixed. tidb-operator fails on every pass from then on, and a volume that \
+               is dropped takes its data out of the server's reach.",
+        fires: "The set of `storageVolumes` names changes, or TiFlash loses a claim.",
+        passes: "Reordering named volumes; growing them; another TiFlash claim; undoing a change that never applied; any \
+                 change to a TiFlash that has been drained to 0.",
+        route: "Join a second TidbCluster with the new layout through `spec.cluster`, then scale this one in.",
+    },
+    check: Some(check),
+    audit: Audit::Never,
+    easing: Easing::Usual,
+};
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    for (old, new) in edit.kept() {
+        let is_tiflash = new.component == Component::Tiflash;
+        let changes = match is_tiflash {
+            true => new.own.storage_claims.len() < old.own.storage_claims.len(),
+            false => names(old) != names(new),
+        };
+        if !changes || !edit.holds_data(new.component) {
+            continue;
+        }
+        let (before, after) = (templates(old), templates(new));
+        let (existing, source) = existing(edit, old).unwrap_or((before.clone(), Source::OldSpec));
+        if after == existing {
+            continue;
+        }
+        let parts = [("adds", after.difference(&before)), ("removes", before.difference(&after))]
+            .map(|(verb, templates)| (verb, list(templates.map(|template| echo_name(template)))));
+        let parts: Vec<_> = parts
+            .iter()
+            .filter(|(_, which)| !which.is_empty())
+            .map(|(verb, which)| format!("{verb} {which}"))
+            .collect();
+        let fix = match is_tiflash {
+            true => "keep the claims, or scale TiFlash to 0, let it drain, and then change them",
+            false => {
+                "keep the volumes; for a new layout, join a second TidbCluster through spec.cluster and scale this one in"
+            }
+        };
+        let harm = format!(
+            "The claim templates of {}'s StatefulSet are fixed, so the change could not be applied",
+            new.component
+        );
+        let field = new.field(if is_tiflash { "storageClaims" } else { "storageVolumes" });
+        report.add(field, parts.join(" and "), harm, fix).according_to(source);
+    }
+}
+
+fn names<'a>(resolved: Resolved<'a>) -> BTreeSet<&'a str> {
+    resolved.own.storage_volumes.iter().map(|volume| volume.name.as_str()).collect()
+}
+
+fn templates(resolved: Resolved<'_>) -> BTreeSet<String> {
+    resolved.volumes().into_iter().map(|volume| volume.template).collect()
+}
+
+/// The claim templates that the pods really have.
+fn existing(edit: &Edit<'_>, old: Resolved<'_>) -> Option<(BTreeSet<String>, Source)> {
+    let suffix = format!("-{}", old.component.set_name(old.cluster.name()));
+    let claims = edit.facts.claims.get().into_iter().flatten().filter(|claim| !claim.is_retired);
+    let live: BTreeSet<_> =
+        claims.filter_map(|claim| claim.name.rsplit_once('-')?.0.strip_suffix(&suffix)).map(Into::into).collect();
+    if !live.is_empty() {
+        return Some((live, Source::Kubernetes));
+    }
+    let recorded = &edit.status(old.component)?.volumes;
+    (!recorded.is_empty()).then(|| (recorded.keys().cloned().collect(), Source::Status))
+}

@@ -1,0 +1,52 @@
+use crate::api::guard_policy::Level;
+use crate::api::{Component, Ordinals};
+use crate::facts::Source;
+use crate::rules::movement::pod_names;
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: "volumes-exist",
+    level: Level::Deny,
+    page: Page {
+        summary: "A cluster would be re-created on only some of its retained volumes.",
+        harm: "PVCs outlive their TidbCluster, and a new one of the same name takes them over. Members whose volumes it \
+               leaves out are lost without being drained, which can cost PD its quorum and regions their data.",
+        fires: "A new cluster or component finds PVCs of its name, not retired by a scale-in, outside its own ordinals. \
+                When they match, it warns that the version, TLS and data paths could not be compared with the old cluster's.",
+        passes: "A restore at the same size or larger; PVCs that a scale-in retired.",
+        route: "Restore at the old size and then scale in, or delete the PVCs if their data is not wanted.",
+    },
+    check: Some(check),
+    audit: Audit::Never,
+    easing: Easing::Usual,
+};
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    for new in edit.added().filter(|new| Component::STATEFUL.contains(&new.component)) {
+        let claims = match edit.facts.claims.get() {
+            Ok(claims) => claims.iter().filter(|claim| !claim.is_retired),
+            Err(why) => return report.lacks("the PVCs", why),
+        };
+        let retained: Ordinals = claims.filter_map(|claim| claim.ordinal(edit.new.name(), new.component)).collect();
+        let Some(highest) = retained.highest() else { continue };
+        let left_out = retained.without(&edit.desired(edit.new, new.component));
+        if left_out.is_empty() {
+            let change =
+                format!("takes over the retained volumes of {}", pod_names(edit.new, new.component, &retained));
+            let harm = "Its version, TLS setting and data paths could not be compared with the old cluster's";
+            let fix = "make sure that they are the same as before";
+            report.add(new.block(), change, harm, fix).according_to(Source::Kubernetes).only_warn();
+        } else {
+            let change =
+                format!("leaves out the retained volumes of {}", pod_names(edit.new, new.component, &left_out));
+            let size = match retained.holes().is_empty() {
+                true => format!("{} replicas", u64::from(highest) + 1),
+                false => format!("{} replicas and its old delete slots", retained.len()),
+            };
+            let fix =
+                format!("restore it with {size} and then scale in, or delete those PVCs if their data is not wanted");
+            let harm = "Those members would be lost without being drained";
+            report.add(new.field("replicas"), change, harm, fix).according_to(Source::Kubernetes);
+        }
+    }
+}

@@ -1,0 +1,44 @@
+use crate::api::guard_policy::Level;
+use crate::api::keys;
+use crate::api::text::list;
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+
+pub static RULE: Rule = Rule {
+    id: crate::rules::DELETE_PROTECTED,
+    level: Level::Deny,
+    page: Page {
+        summary: "A protected cluster would be deleted.",
+        harm: "Deleting a TidbCluster stops all its pods at once. A pruning GitOps tool does so on a mistyped path.",
+        fires: "A cluster is deleted, by name or with a collection, under a policy with `protectFromDeletion`.",
+        passes: "A cluster with an override for this rule; any cluster in a namespace that is being deleted.",
+        route: "Have the policy's owner put an override on the cluster, then delete it.",
+    },
+    check: Some(check),
+    audit: Audit::Never,
+    easing: Easing::PolicyOwner,
+};
+
+fn check(edit: &Edit<'_>, report: &mut Report) {
+    if edit.namespace.is_terminating {
+        return;
+    }
+    let protectors =
+        list(edit.policies.iter().filter(|policy| policy.spec.protect_from_deletion).map(|policy| &policy.name));
+    if !protectors.is_empty() {
+        let until = edit.now.checked_add(jiff::SignedDuration::from_hours(1)).unwrap_or(edit.now);
+        let fix = format!(
+            "have the policy's owner run `{} --overwrite {}={} {}=WHY {}={until:.0}`, then delete it",
+            edit.kubectl("annotate"),
+            keys::OVERRIDE,
+            RULE.id,
+            keys::OVERRIDE_REASON,
+            keys::OVERRIDE_UNTIL,
+        );
+        report.add(
+            "metadata.name",
+            format!("is protected by GuardPolicy {protectors}"),
+            "Deleting it would stop every pod",
+            fix,
+        );
+    }
+}

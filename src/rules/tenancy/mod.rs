@@ -1,0 +1,12 @@
+//! What a GuardPolicy imposes, and who may break glass.
+
+mod breaches;
+mod delete_protected;
+mod override_invalid;
+pub mod policy_invalid;
+mod policy_limit;
+
+pub const FAMILY: super::Family = super::Family {
+    title: "Policy and overrides",
+    rules: &[&override_invalid::RULE, &policy_limit::RULE, &delete_protected::RULE, &policy_invalid::RULE],
+};

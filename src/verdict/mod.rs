@@ -1,0 +1,200 @@
+//! An edit, facts and policy in; findings out. The webhook, `check` and `audit` all come through here.
+
+mod wording;
+
+use jiff::Timestamp;
+
+use crate::api::TidbCluster;
+use crate::api::guard_policy::{GuardPolicy, Level};
+use crate::facts::{Facts, Namespace};
+use crate::policy::{Override, PolicySet};
+use crate::rules::{self, Audit, Easing, Edit, Finding, Install, Operation, Report, Rule, Unjudged, policy_invalid};
+
+/// Enough to act on. It keeps an answer small, whatever the edit.
+pub const MAX_FINDINGS_PER_RULE: usize = 25;
+
+/// What is judged.
+#[derive(Debug)]
+pub struct Change {
+    operation: Operation,
+    old: Option<TidbCluster>,
+    new: TidbCluster,
+}
+
+impl Change {
+    pub fn write(mut old: Option<TidbCluster>, mut new: TidbCluster) -> Self {
+        if let Some(old) = &mut old {
+            new.fill_faults_from(old);
+            old.fill_faults_from(&new);
+        }
+        Self { operation: Operation::Write, old, new }
+    }
+
+    pub fn delete(cluster: TidbCluster) -> Self {
+        Self { operation: Operation::Delete, old: None, new: cluster }
+    }
+
+    /// The cluster as it runs now, or else as it would be created.
+    pub fn running(&self) -> &TidbCluster {
+        self.old.as_ref().unwrap_or(&self.new)
+    }
+
+    /// A write of status or finalizers alone. `matchConditions` spare us most of these.
+    fn changes_nothing(&self) -> bool {
+        self.old.as_ref().is_some_and(|old| {
+            let (was, is) = (&old.metadata, &self.new.metadata);
+            was.labels == is.labels
+                && was.annotations == is.annotations
+                && old.faults == self.new.faults
+                && old.spec_json() == self.new.spec_json()
+        })
+    }
+}
+
+/// Where and when it is judged.
+#[derive(Debug)]
+pub struct Scope<'a> {
+    pub install: &'a Install,
+    pub namespace: Namespace,
+    pub policies: PolicySet,
+    pub now: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Judged {
+    pub rule: &'static str,
+    pub level: Level,
+    /// An override turned this denial into a warning.
+    pub is_overridden: bool,
+    pub finding: Finding,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Verdict {
+    /// `namespace/name`
+    pub subject: String,
+    /// Denials first.
+    pub findings: Vec<Judged>,
+    pub unjudged: Vec<Unjudged>,
+    /// The reason and the end of the override, if it was used.
+    pub used_override: Option<(String, Timestamp)>,
+}
+
+impl Verdict {
+    pub fn is_allowed(&self) -> bool {
+        self.at(Level::Deny).next().is_none()
+    }
+
+    pub fn at(&self, level: Level) -> impl Iterator<Item = &Judged> {
+        self.findings.iter().filter(move |judged| judged.level == level)
+    }
+
+    fn record(&mut self, rule: &'static Rule, policies: &PolicySet, report: Report) {
+        self.unjudged.extend(report.unjudged.map(|why| Unjudged { rule: rule.id, why }));
+        let mut findings = report.findings;
+        // The cap must drop no denial in favour of a milder finding.
+        findings.sort_by_key(|finding| (!finding.is_firm, finding.is_only_warning));
+        for finding in findings.into_iter().take(MAX_FINDINGS_PER_RULE) {
+            let level = match rule.easing {
+                _ if finding.is_firm => Level::Deny,
+                Easing::Never => rule.level,
+                _ => policies.level(rule.id, rule.level),
+            };
+            let level = if finding.is_only_warning { level.min(Level::Warn) } else { level };
+            if level != Level::Off {
+                self.findings.push(Judged {
+                    rule: rule.id,
+                    level,
+                    is_overridden: false,
+                    finding: wording::made_safe(finding),
+                });
+            }
+        }
+    }
+
+    fn honour_override(&mut self, cluster: &TidbCluster, now: Timestamp) {
+        let is_refused = self.findings.iter().any(|judged| judged.rule == rules::OVERRIDE_INVALID);
+        let Some(active) = Override::read(&cluster.metadata, now).ok().flatten().filter(|_| !is_refused) else {
+            return;
+        };
+        for judged in
+            self.findings.iter_mut().filter(|judged| judged.level == Level::Deny && judged.can_be_overridden())
+        {
+            if active.rules.contains(&judged.rule) {
+                (judged.level, judged.is_overridden) = (Level::Warn, true);
+                self.used_override = Some((active.reason.to_owned(), active.until));
+            }
+        }
+    }
+
+    fn sorted(mut self) -> Self {
+        self.findings.sort_by_key(|judged| std::cmp::Reverse(judged.level));
+        self
+    }
+}
+
+impl Judged {
+    fn can_be_overridden(&self) -> bool {
+        !self.finding.is_firm && rules::find(self.rule).is_some_and(|rule| rule.easing != Easing::Never)
+    }
+}
+
+impl Scope<'_> {
+    pub fn judge(&self, change: &Change, facts: &Facts) -> Verdict {
+        let mut verdict = Verdict { subject: change.new.id(), ..Verdict::default() };
+        if change.changes_nothing() {
+            return verdict;
+        }
+        let edit = self.edit(change.old.as_ref(), &change.new, facts);
+        for rule in rules::catalogue().filter(|rule| rule.operation() == change.operation) {
+            self.run(rule, rule.check, &edit, &mut verdict);
+        }
+        verdict.honour_override(&change.new, self.now);
+        verdict.sorted()
+    }
+
+    /// The hazards that stand in a running cluster. An override excuses an edit, and hides none of these.
+    pub fn audit(&self, cluster: &TidbCluster, facts: &Facts) -> Verdict {
+        let mut verdict = Verdict { subject: cluster.id(), ..Verdict::default() };
+        for rule in rules::catalogue() {
+            match rule.audit {
+                Audit::Never => {}
+                Audit::AsIfNew => self.run(rule, rule.check, &self.edit(None, cluster, facts), &mut verdict),
+                Audit::With(look) => {
+                    self.run(rule, Some(look), &self.edit(Some(cluster), cluster, facts), &mut verdict)
+                }
+            }
+        }
+        verdict.sorted()
+    }
+
+    fn edit<'a>(&'a self, old: Option<&'a TidbCluster>, new: &'a TidbCluster, facts: &'a Facts) -> Edit<'a> {
+        Edit {
+            old,
+            new,
+            facts,
+            namespace: &self.namespace,
+            policies: &self.policies,
+            install: self.install,
+            now: self.now,
+        }
+    }
+
+    fn run(&self, rule: &'static Rule, check: Option<rules::Check>, edit: &Edit<'_>, verdict: &mut Verdict) {
+        // A rule that is off must cause no I/O.
+        let is_off = matches!(rule.easing, Easing::Usual | Easing::PolicyOwner) && self.policies.turns_off(rule.id);
+        if let Some(check) = check.filter(|_| !is_off) {
+            let mut report = Report::default();
+            check(edit, &mut report);
+            verdict.record(rule, &self.policies, report);
+        }
+    }
+}
+
+/// Judges a write to a GuardPolicy.
+pub fn judge_policy(old: Option<&GuardPolicy>, new: &GuardPolicy) -> Verdict {
+    let (mut verdict, mut report) = (Verdict { subject: new.name.clone(), ..Verdict::default() }, Report::default());
+    policy_invalid::check_policy(old, new, &mut report);
+    verdict.record(&policy_invalid::RULE, &PolicySet::default(), report);
+    verdict
+}

@@ -1,0 +1,76 @@
+//! Findings as text.
+
+use super::{Judged, Verdict};
+use crate::api::guard_policy::Level;
+use crate::api::text::{count, shorten};
+use crate::rules::Finding;
+
+const LONGEST_PART: usize = 2000;
+
+impl Judged {
+    /// What would happen, and how we know.
+    pub fn harm(&self) -> String {
+        let source = self.finding.source.map(|source| format!(" ({source})")).unwrap_or_default();
+        format!("{}{source}.", self.finding.harm)
+    }
+
+    /// The change, marked if an override let it through.
+    pub fn headline(&self) -> String {
+        format!("{}{}", self.finding.change, if self.is_overridden { " (overridden)" } else { "" })
+    }
+
+    pub fn message(&self) -> String {
+        let headline = self.headline();
+        format!("{headline}{} {}", if headline.ends_with('?') { "" } else { "." }, self.harm())
+    }
+}
+
+impl Verdict {
+    /// Every denial, in the form that kubectl prints.
+    pub fn refusal(&self) -> String {
+        let mut text = format!("{} to {}", count(self.at(Level::Deny).count() as u64, "unsafe change"), self.subject);
+        for judged in self.at(Level::Deny) {
+            let Finding { field, change, fix, .. } = &judged.finding;
+            let fix = fix.replace('\n', "\n    ");
+            text += &format!("\n  [{}] {field}: {change}\n    {}\n    fix: {fix}", judged.rule, judged.harm());
+        }
+        without_recreate_phrases(&text)
+    }
+}
+
+/// Rules quote what they echo; this is the net under them.
+pub(super) fn made_safe(finding: Finding) -> Finding {
+    let safe = |text: &str, keeps_lines: bool| {
+        let text = shorten(text, LONGEST_PART).replace(|c: char| c.is_control() && !(keeps_lines && c == '\n'), " ");
+        without_recreate_phrases(&text)
+    };
+    Finding {
+        field: safe(&finding.field, false),
+        change: safe(&finding.change, false),
+        harm: safe(&finding.harm, false),
+        fix: safe(&finding.fix, true),
+        ..finding
+    }
+}
+
+/// On "is immutable" or "immutable field" in any refusal, Flux deletes the object and creates it again.
+fn without_recreate_phrases(text: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    let joins = |at: usize, gap: char| {
+        let (before, after) = (&lower[..at], &lower[at + gap.len_utf8()..]);
+        (before.ends_with("is") && after.starts_with("immutable"))
+            || (before.ends_with("immutable") && after.starts_with("field"))
+    };
+    text.char_indices().map(|(at, c)| if c.is_whitespace() && joins(at, c) { '_' } else { c }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn echoed_text_cannot_ask_for_a_recreate() {
+        let finding = Finding { change: "x is\timmutable Field\u{1b}, immutable-db".into(), ..Finding::default() };
+        assert_eq!(made_safe(finding).change, "x is_immutable_Field , immutable-db");
+    }
+}
