@@ -18,6 +18,3 @@ pub mod plan;
 pub mod render;
 pub mod report;
 pub mod shell;
-
-#[path = "../safety/restart.rs"]
-mod may_restart;

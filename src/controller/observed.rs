@@ -75,7 +75,7 @@ pub struct Workload {
     pub revision: Revision,
     pub image: String,
     pub layout: Option<Digest>,
-    pub claim_templates: usize,
+    pub claim_templates: Vec<String>,
     pub generation: i64,
     /// The generation that its controller has acted on.
     pub observed_generation: i64,

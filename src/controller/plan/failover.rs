@@ -15,6 +15,9 @@ use crate::controller::action::PdCommand;
 use crate::controller::ledger::{Failure, Ledger};
 use crate::controller::marks::Digest;
 
+/// The first pod on a new template gets longer: a spare would run the same template, and a revert costs no volume.
+const PERIODS_TO_REVERT: i32 = 6;
+
 /// The value that `failover.recoverByUID` must have. It names this run of failures, and no later one.
 pub fn failover_uid(ledger: &Ledger, component: Component) -> Option<String> {
     let first = ledger.failures.iter().find(|failure| failure.component == component)?;
@@ -111,19 +114,13 @@ fn record(survey: &Survey<'_>, group: &Group<'_>, failures: &mut Vec<Failure>, p
 }
 
 fn has_failed(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>, plan: &Plan) -> bool {
-    let down_since = seat.outage_key().and_then(|key| plan.ledger.outages.get(&key)?.down_since);
-    if seat.health != Health::Down
-        || !down_since.is_some_and(|since| survey.has_waited(since, survey.seen.settings.failover_period))
-    {
-        return false;
-    }
-    // A spare would run the same bad template, and PD's member would lose its volume for nothing.
-    let is_unproven = || !group.seats.iter().any(|other| other.is_healthy() && !group.is_outdated(other));
     let was_restarted =
         plan.ledger.restart.as_ref().is_some_and(|one| (one.component, one.ordinal) == (seat.component, seat.ordinal));
-    let is_rolling = was_restarted || group.seats.iter().any(|other| group.is_outdated(other) && other.is_healthy());
+    let periods = if was_restarted && !group.has_proven_template() { PERIODS_TO_REVERT } else { 1 };
+    let period = survey.seen.settings.failover_period.saturating_mul(periods);
+    let down_since = seat.outage_key().and_then(|key| plan.ledger.outages.get(&key)?.down_since);
     let is_cleared_by_joining = seat.member.is_some_and(|member| member.name.is_empty()) || joining::is_wiped(seat);
     let is_about_to_restart = group.is_outdated(seat) && !group.is_rolled_by_hand();
-    let blames_template = is_rolling && !group.is_rolled_by_hand() && is_unproven();
-    !(blames_template || is_cleared_by_joining || is_about_to_restart)
+    (seat.health == Health::Down && down_since.is_some_and(|since| survey.has_waited(since, period)))
+        && !(is_cleared_by_joining || is_about_to_restart)
 }

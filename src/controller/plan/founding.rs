@@ -66,6 +66,9 @@ pub fn plan(survey: &Survey<'_>, plan: &mut Plan) {
     if group.is_suspended() || group.desired.is_empty() {
         return;
     }
+    if !matches!(survey.seen.pd, Pd::Up(_)) && group.seats.iter().any(Seat::is_ready) {
+        plan.wait("WaitingForPD", survey.pd_trouble());
+    }
     match (founder, &survey.seen.pd, survey.cluster_id) {
         (_, Pd::Up(state), Some(id)) if state.cluster_id != id => {
             let advice = match founder {

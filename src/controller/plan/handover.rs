@@ -124,10 +124,10 @@ fn is_changing_hands(group: &Group<'_>) -> bool {
     group.workload.map_or_else(|| group.pods().next().is_some(), |set| set.deleting)
 }
 
-/// Whether the pods are the StatefulSet's ordinals and stay so, and its successor would get the same template.
+/// Whether the pods are the StatefulSet's ordinals and stay so, and its successor would get the right template.
 fn is_quiet(survey: &Survey<'_>, group: &Group<'_>, workload: &Workload, plan: &Plan) -> bool {
     let is_restarting = plan.ledger.restart.as_ref().is_some_and(|restart| restart.component == group.component);
-    (group.is_active() && !plan.touches(workload) && template::is_current(survey, group))
+    (group.is_active() && !plan.touches(workload) && template::is_due(survey, group))
         && group.seats.iter().all(|seat| seat.pod.is_none_or(|pod| seat.in_set && !pod.deleting))
         && (!is_restarting || workload.observed_generation < workload.generation || has_stuck_pod(group))
 }

@@ -25,9 +25,13 @@ pub fn track(survey: &Survey<'_>, plan: &mut Plan) {
         }
     }
     for group in survey.groups.iter().filter(|group| group.component != Component::Pd && !group.is_suspended()) {
-        for seat in group.seats.iter().filter(|seat| seat.in_set) {
+        for seat in group.seats.iter().filter(|seat| seat.in_set || seat.live_pod().is_some()) {
             let (is_silent, is_down) = match seat.store {
-                Some(store) => (seat.answers(survey.now) == Some(false), store.meta.state == StoreState::Down),
+                // A dead store that someone has deleted in PD never shows as Down, and needs a spare to drain to.
+                Some(store) => (
+                    seat.answers(survey.now) == Some(false),
+                    store.meta.state == StoreState::Down || seat.is_draining(),
+                ),
                 // No TiDB is ready without PD, and a spare for one that cannot be scheduled would wait beside it.
                 None => {
                     (survey.pd.is_some() && seat.pod.is_some_and(|pod| pod.node.is_some() && !pod.is_ready()), true)

@@ -19,7 +19,8 @@ use crate::api::text::{count, echo_name};
 use crate::api::{Component, duration};
 use crate::controller::action::{PodChange, Why};
 use crate::controller::ledger::Restart;
-use crate::controller::may_restart as safety;
+use crate::controller::observed::Pd;
+use crate::safety;
 
 /// Fewer leaders than this are not waited for after a restart.
 const MANY_LEADERS: u64 = 200;
@@ -47,7 +48,7 @@ pub fn follow(survey: &Survey<'_>, plan: &mut Plan) {
     });
     let name = restart.component.pod_name(survey.name(), restart.ordinal);
     let seat = group.seat(restart.ordinal);
-    let is_vacant = survey.knows_members(restart.component)
+    let is_vacant = (restart.component != Component::Tidb && survey.knows_members(restart.component))
         && seat.is_none_or(|seat| seat.holder().is_none())
         && !group.desired.contains(restart.ordinal);
     match seat.filter(|seat| seat.is_healthy()) {
@@ -117,13 +118,17 @@ pub fn plan(survey: &Survey<'_>, plan: &mut Plan) {
     }
 }
 
-/// The successor of a restarted pod counts as down until it has been healthy once.
+/// With no leader, PD cannot say who is unwell. If all its pods have long been up, it is the one that we restarted.
 fn is_down(survey: &Survey<'_>, seat: &Seat<'_>) -> bool {
-    let never_came_back = survey.ledger.restart.as_ref().is_some_and(|restart| {
-        (restart.component, restart.ordinal, restart.back_since) == (seat.component, seat.ordinal, None)
-            && preparing(survey, restart).is_none()
+    let was_restarted = survey.ledger.restart.as_ref().is_some_and(|restart| {
+        (restart.component, restart.ordinal) == (seat.component, seat.ordinal) && preparing(survey, restart).is_none()
     });
-    seat.health == Health::Down || (never_came_back && !seat.is_healthy())
+    let has_long_been_up = |seat: &Seat<'_>| {
+        seat.pod.and_then(|pod| pod.ready_since).is_some_and(|since| survey.has_waited(since, survey.patience))
+    };
+    let broke_pd = (was_restarted && seat.component == Component::Pd && matches!(survey.seen.pd, Pd::Leaderless))
+        && survey.group(Component::Pd).seats.iter().filter(|seat| seat.in_set).all(has_long_been_up);
+    seat.health == Health::Down || broke_pd
 }
 
 fn is_joining(survey: &Survey<'_>, seat: &Seat<'_>) -> bool {
@@ -166,13 +171,20 @@ fn restart_next(survey: &Survey<'_>, group: &Group<'_>, outdated: &[&Seat<'_>], 
 fn priority(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>) -> (bool, bool, i64) {
     let is_leader = seat.member.zip(survey.pd).is_some_and(|(member, pd)| member.member_id == pd.leader);
     // A StatefulSet's controller gets no further than the first pod that lacks one of its claim templates.
-    let lacks_claims = seat.pod.zip(group.workload).is_some_and(|(pod, set)| pod.claims.len() < set.claim_templates);
+    let lacks_claims =
+        seat.pod.zip(group.workload).is_some_and(|(pod, set)| pod.claims.len() < set.claim_templates.len());
     let ordinal = i64::from(seat.ordinal);
     (!seat.is_healthy(), lacks_claims || !is_leader, if lacks_claims { -ordinal } else { ordinal })
 }
 
 fn may_restart(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>) -> Result<(), String> {
+    let mut pioneers = group.seats.iter().filter(|other| other.in_set && !group.is_outdated(other));
     let verdict = match group.component {
+        _ if let Some(pioneer) = pioneers.next().filter(|_| !group.has_proven_template()) => Err(format!(
+            "no pod is healthy on the new template yet, and {} {}",
+            survey.pod_name(pioneer),
+            pioneer.trouble()
+        )),
         Component::Tidb => return other_tidbs_serve(survey, group, seat),
         // A lone member has no quorum to lose, and after a switch to TLS we cannot reach it until it has restarted.
         Component::Pd if survey.pd.is_none() && group.seats.iter().filter(|seat| seat.in_set).count() == 1 => Ok(()),

@@ -1,7 +1,7 @@
 //! Takes ordinals out of a StatefulSet: the last step of every scale-in, and the only one for TiDB.
 //!
 //! Guarantees: an ordinal goes only when PD lists no member or store at its address and its claims are retired, or
-//! nothing has ever run on them. A native StatefulSet can drop only its highest ordinals, so only those are drained.
+//! nothing has ever run on them. A native StatefulSet can drop only its highest ordinals, so it drains from the top.
 
 use super::{Group, Plan, Seat, Survey, founding, scale_in_pd, scale_in_stores, stamps};
 use crate::api::{Component, Ordinals, WorkloadKind};
@@ -35,8 +35,8 @@ pub fn plan(survey: &Survey<'_>, group: &Group<'_>, plan: &mut Plan) {
     if !leaving.is_empty() && (busy.is_empty() || component == Component::Tidb) {
         plan.wait("ScalingIn", format!("{component} shrinks to {}", crate::api::text::count(staying.len(), "pod")));
     }
-    if workload.kind == WorkloadKind::Advanced {
-        // Taking out a member that is down costs nothing, and may be what lets its replacement join.
+    if workload.kind == WorkloadKind::Advanced || component == Component::Pd {
+        // Taking out a member that is down costs nothing, and may be what lets another join or leave.
         busy.sort_by_key(|seat| seat.is_healthy());
     }
     match component {

@@ -24,6 +24,16 @@ pub fn plan(survey: &Survey<'_>, group: &Group<'_>, leaving: &[&Seat<'_>], plan:
         return;
     }
     cancel(survey, group, plan);
+    for seat in group.seats.iter().filter(|seat| seat.desired && seat.is_draining()) {
+        if let Some(store) = seat.store.filter(|store| !survey.ledger.draining.contains(&store.meta.id)) {
+            let (id, left) = (store.meta.id, count(store.usage.region_count, "region"));
+            let pod = survey.pod_name(seat);
+            plan.wait(
+                "Draining",
+                format!("store {id} ({pod}) was deleted in PD, and gets a new volume after {left} have moved"),
+            );
+        }
+    }
     let is_native = group.workload.is_some_and(|set| set.kind == WorkloadKind::Native);
     let mut started: Vec<u64> = Vec::new();
     let mut room = scale_in::at_once(group).saturating_sub(leaving.iter().filter(|seat| seat.is_draining()).count());

@@ -116,12 +116,15 @@ impl<'a> Seat<'a> {
         let Some(pod) = self.pod.filter(|pod| pod.running) else { return Health::Down };
         let answers = if self.component == Component::Tidb { Some(pod.is_ready()) } else { self.answers(now) };
         let heard_from_this_pod = self.store.is_none_or(|store| store.last_heartbeat() >= pod.ready_since);
+        // We look only now and then, so two bad moments are not yet one long silence.
+        let is_long_silent = outage.is_some_and(|outage| {
+            let last_sign = [pod.ready_since, self.store.and_then(Store::last_heartbeat)].into_iter().flatten();
+            now.duration_since(last_sign.fold(outage.silent_since, Timestamp::max)) >= patience
+        });
         match (pod.is_ready(), answers) {
             (true, Some(true)) if heard_from_this_pod => Health::Healthy,
             (false, None | Some(false)) => Health::Down,
-            (true, Some(false)) if outage.is_some_and(|outage| now.duration_since(outage.silent_since) >= patience) => {
-                Health::Down
-            }
+            (true, Some(false)) if is_long_silent => Health::Down,
             _ => Health::Unsure,
         }
     }

@@ -6,7 +6,7 @@
 
 use jiff::SignedDuration;
 
-use super::{Group, Plan, Seat, Survey};
+use super::{Group, Health, Plan, Seat, Survey};
 use crate::api::Component;
 use crate::api::pd::StoreState;
 use crate::controller::action::{ClaimChange, PodChange};
@@ -21,6 +21,17 @@ pub fn plan(survey: &Survey<'_>, group: &Group<'_>, plan: &mut Plan) {
             } else if let Some(proof) = (!claim.proven).then(|| proof(survey, seat, claim)).flatten() {
                 plan.change_claim(claim, ClaimChange::Retire { proof });
             }
+        }
+        if let (Some(store), Some(claim), Health::Down, true) =
+            (seat.store, seat.data_claim(), seat.health, seat.desired)
+            && (claim.stamp.holder.is_none() && !seat.is_draining())
+            && store.last_heartbeat().is_some_and(|at| at < claim.created)
+        {
+            let (id, pod) = (store.meta.id, survey.pod_name(seat));
+            let message = format!(
+                "{pod} has a new volume, and cannot start while store {id} has its address; if the old one is lost for good, run `pd-ctl store delete {id}`"
+            );
+            plan.block("StoreDataLost", message);
         }
         if let (Some(pod), Some(pd), true) = (seat.live_pod(), survey.pd, seat.is_healthy()) {
             let stamp = Stamp { cluster_id: Some(pd.cluster_id), holder: seat.holder() };

@@ -212,7 +212,13 @@ impl<'a> Group<'a> {
     }
 
     pub fn is_outdated(&self, seat: &Seat<'_>) -> bool {
-        seat.live_pod().zip(self.workload).is_some_and(|(pod, set)| seat.in_set && pod.revision != set.revision)
+        let pod = seat.live_pod().filter(|_| seat.in_set).zip(self.workload);
+        pod.is_some_and(|(pod, set)| pod.revision != set.revision || pod.claims.len() < set.claim_templates.len())
+    }
+
+    /// Whether some pod is healthy on the StatefulSet's template.
+    pub fn has_proven_template(&self) -> bool {
+        self.seats.iter().any(|seat| seat.in_set && seat.is_healthy() && !self.is_outdated(seat))
     }
 
     /// Whether the user restarts the pods.

@@ -31,7 +31,7 @@ pub fn plan(survey: &Survey<'_>, group: &Group<'_>, plan: &mut Plan) {
     if let Some(earlier) = waits_for(survey, group, &target).filter(|_| is_behind || !is_current(survey, group)) {
         return plan.wait("Rolling", format!("{component} is updated after {earlier}"));
     }
-    if has_files(survey, group, &target, plan) && is_behind {
+    if has_files(survey, group, &target, plan) && is_behind && !mounts_other_claims(group) {
         plan.change_workload(workload, WorkloadChange::Template { config_map: target.config_map });
     }
 }
@@ -93,6 +93,20 @@ pub fn is_current(survey: &Survey<'_>, group: &Group<'_>) -> bool {
     group.workload.is_some_and(|set| !set.tampered && ready_target(survey, group).as_ref() == Some(&set.revision))
 }
 
+/// Then the new template does not fit the StatefulSet, and comes with its successor.
+fn mounts_other_claims(group: &Group<'_>) -> bool {
+    group.part.zip(group.workload).is_some_and(|(part, set)| {
+        part.sizes.len() != set.claim_templates.len()
+            || part.sizes.iter().any(|(name, _)| !set.claim_templates.contains(name))
+    })
+}
+
+/// Whether a successor of the StatefulSet, which is made from the spec, would get no template ahead of its turn.
+pub fn is_due(survey: &Survey<'_>, group: &Group<'_>) -> bool {
+    let has_its_turn = || ready_target(survey, group).is_some_and(|target| waits_for(survey, group, &target).is_none());
+    is_current(survey, group) || (mounts_other_claims(group) && has_its_turn())
+}
+
 fn changes_image(group: &Group<'_>) -> bool {
     group.part.zip(group.workload).is_some_and(|(part, set)| {
         set.image != part.image
@@ -112,7 +126,11 @@ fn has_rolled(survey: &Survey<'_>, group: &Group<'_>) -> bool {
     let is_needed_and_out =
         matches!(group.component, Component::Pd | Component::Tikv) && !group.seats.iter().any(|seat| seat.is_healthy());
     let is_done = match design(survey, group) {
-        Some(_) => is_current(survey, group) && !group.seats.iter().any(|seat| group.is_outdated(seat)),
+        Some(_) => {
+            is_current(survey, group)
+                && !mounts_other_claims(group)
+                && !group.seats.iter().any(|seat| group.is_outdated(seat))
+        }
         None => !changes_image(group),
     };
     is_done && !is_restarting && !is_needed_and_out

@@ -287,12 +287,14 @@ impl Actor<'_> {
         }
     }
 
-    pub async fn save_ledger(&self, ledger: &Ledger, stored: Option<&Handle>) -> Result<(), ActError> {
-        let mut object = render::ledger(self.cluster, ledger);
-        let Some(stored) = stored else { return self.create(Kind::ConfigMap, &object).await };
+    pub async fn save_ledger(&self, ledger: &Ledger, stored: Option<&Handle>) -> Result<Handle, ActError> {
+        let (mut object, maps) = (render::ledger(self.cluster, ledger), self.collection(Kind::ConfigMap));
+        let Some(stored) = stored else {
+            return Ok(decode::handle(&maps.create(&object, false).await.map_err(ActError::Api)?));
+        };
         object["metadata"]["uid"] = stored.uid.as_str().into();
         object["metadata"]["resourceVersion"] = stored.version.as_str().into();
-        Ok(self.collection(Kind::ConfigMap).replace(&stored.name, &object).await.map(drop)?)
+        Ok(decode::handle(&maps.replace(&stored.name, &object).await?))
     }
 
     pub async fn save_status(&self, status: &Status, conditions_only: bool) -> Result<Object, ActError> {

@@ -139,6 +139,7 @@ fn workload(object: &Object, component: Component, kind: WorkloadKind) -> Worklo
     let replicas = spec["replicas"].as_u64().map_or(1, |count| count.try_into().unwrap_or(u32::MAX));
     let slots = object.annotation(marks::SLOTS).filter(|_| kind == WorkloadKind::Advanced);
     let generation = object.metadata.generation.unwrap_or_default();
+    let claims = spec["volumeClaimTemplates"].as_array().into_iter().flatten();
     Workload {
         handle: handle(object),
         component,
@@ -149,7 +150,7 @@ fn workload(object: &Object, component: Component, kind: WorkloadKind) -> Worklo
         revision: pod.revision(object),
         image: pod.image(component),
         layout: object.annotation(marks::LAYOUT).and_then(Digest::parse),
-        claim_templates: spec["volumeClaimTemplates"].as_array().map_or(0, Vec::len),
+        claim_templates: claims.filter_map(|claim| Some(claim["metadata"]["name"].as_str()?.to_owned())).collect(),
         generation,
         observed_generation: observed_generation(object),
         tampered: object.annotation(marks::GENERATION).and_then(|text| text.parse().ok()) < Some(generation),

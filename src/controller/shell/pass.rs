@@ -15,7 +15,7 @@ use crate::api::TidbCluster;
 use crate::controller::action::Action;
 use crate::controller::blueprint::Blueprint;
 use crate::controller::marks::Digest;
-use crate::controller::observed::{Observation, Pd};
+use crate::controller::observed::{Observation, Pd, StoredLedger};
 use crate::controller::plan::{Note, NoteKind, Plan, plan};
 use crate::controller::report::report;
 use crate::pd::{PdClient, PdError};
@@ -100,7 +100,7 @@ impl Reconciler {
             }
         }
         if outcome.is_none() && !planned.writes_nothing() {
-            outcome = Some(self.act(&actor, &seen, &mut planned, asked).await);
+            outcome = Some(self.act(&actor, &mut seen, &mut planned, asked).await);
         }
         let is_ready = match self.report(&actor, &object, &seen, &planned).await {
             Ok(is_ready) => is_ready,
@@ -149,18 +149,23 @@ impl Reconciler {
         let mut planned = plan(&seen);
         planned.actions.retain(Action::follows_from_the_spec);
         planned.ledger_changed = false;
-        let actor = Actor { client: &self.context.client, cluster: &seen.cluster, pd: None };
-        self.act(&actor, &seen, &mut planned, Instant::now()).await;
+        let cluster = seen.cluster.clone();
+        let actor = Actor { client: &self.context.client, cluster: &cluster, pd: None };
+        self.act(&actor, &mut seen, &mut planned, Instant::now()).await;
     }
 
-    async fn act(&self, actor: &Actor<'_>, seen: &Observation, plan: &mut Plan, asked: Instant) -> Outcome {
+    async fn act(&self, actor: &Actor<'_>, seen: &mut Observation, plan: &mut Plan, asked: Instant) -> Outcome {
         let may_write = || self.context.authority.holds() && asked.elapsed() < PLAN_LIFETIME;
         if plan.ledger_changed && may_write() {
             let saved =
                 actor.save_ledger(&plan.ledger, seen.objects.ledger.as_ref().map(|stored| &stored.handle)).await;
             self.context.metrics.acted("SaveState", &saved);
             match saved {
-                Ok(()) => {}
+                // The status must describe the ledger as it now is.
+                Ok(handle) => {
+                    seen.objects.ledger =
+                        Some(StoredLedger { handle, owner: None, ledger: plan.ledger.clone() }.into());
+                }
                 Err(ActError::Stale) => return Outcome::Moved,
                 Err(error) => return failed(actor.cluster, &mut plan.notes, "save the controller's state", &error),
             }

@@ -47,7 +47,10 @@ pub async fn run(context: &Context, kind: Kind) {
                 context.metrics.watch_failed(kind);
                 tracing::warn!(resource = kind.plural(), %error, "cannot list or watch; trying again");
             } else if context.cache.set_advanced_served(false) {
-                tracing::info!(%error, "Advanced StatefulSets are not served; looking again every few seconds");
+                tracing::info!(
+                    status = status_code(&error),
+                    "Advanced StatefulSets are not served; looking again every few seconds"
+                );
             }
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(LAST_RETRY);

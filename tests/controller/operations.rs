@@ -1,0 +1,147 @@
+//! The controller as a process: elections, outages, TLS, and clusters that it must leave alone.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use testbed::pd::Fault;
+use testbed::{Authority, eventually};
+
+use crate::cluster::{Cluster, NAME, spec, with};
+use crate::world::World;
+
+#[tokio::test]
+async fn keeps_working() -> Result<()> {
+    let world = World::start(None).await?;
+    let cluster = Cluster::create(&world.client, "db", with(spec(1, 1), json!({"tidb": {"replicas": 1}}))).await?;
+    there_is_never_a_second_reconciler(&world, &cluster).await?;
+    let controller = world.controller(&[])?;
+    controller.explain(broken_clusters_are_left_alone(&world, &cluster).await)?;
+    controller.shows(r#"clusters{state="left_alone"} 4"#).await?;
+    controller.explain(a_hanging_pd_holds_up_only_what_needs_it(&world, &cluster).await)?;
+    controller.explain(outlives_the_api_server(&world, &cluster).await)?;
+    drop(controller);
+    talks_tls_to_pd(&world).await
+}
+
+async fn scale_tidb(cluster: &Cluster, replicas: usize) -> Result<()> {
+    cluster.edit(json!({"tidb": {"replicas": replicas}})).await?;
+    eventually("TiDB to scale", || async {
+        ensure!(cluster.ordinals("tidb").await?.len() == replicas);
+        Ok(())
+    })
+    .await
+}
+
+async fn there_is_never_a_second_reconciler(world: &World, cluster: &Cluster) -> Result<()> {
+    let operator = "{apiVersion: v1, kind: Namespace, metadata: {name: tidb-admin}}\n---\n\
+        {apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: tidb-admin, name: tidb-controller-manager}}";
+    world.plane.apply(&format!("---\n{operator}")).await?;
+    let start = |identity| world.controller(&[("identity", identity), ("lease-duration", "6s")]);
+    let mut first = start("first")?;
+    first.shows("stood_down 1").await?;
+    assert!(first.get("/readyz").await?.contains("200 OK"));
+    assert_eq!(world.writes("db")?, [""; 0]);
+    world.plane.kubectl(&["-n", "tidb-admin", "delete", "lease", "tidb-controller-manager"]).await?.ok()?;
+    first.explain(cluster.settles().await)?;
+
+    let second = start("second")?;
+    eventually("a standby", || async {
+        ensure!(second.process.log().contains("standing by"));
+        Ok(())
+    })
+    .await?;
+    scale_tidb(cluster, 2).await?;
+    assert_eq!(second.actions("db"), []);
+
+    first.process.signal("TERM")?;
+    assert!(first.process.wait().await?.success());
+    let holder = ["-n", "tidb-guard", "get", "lease", "tidb-guard-controller", "-o", "jsonpath={.spec.holderIdentity}"];
+    assert_ne!(world.plane.kubectl(&holder).await?.ok()?, "first");
+    second.shows("leader 1").await?;
+
+    // A leader that is killed releases nothing, and its Lease must run out.
+    let mut third = start("third")?;
+    drop(second);
+    third.explain(scale_tidb(cluster, 1).await)?;
+    third.process.signal("TERM")?;
+    third.process.wait().await.map(drop)
+}
+
+async fn broken_clusters_are_left_alone(world: &World, healthy: &Cluster) -> Result<()> {
+    let create = async |namespace, patch| Cluster::create(&world.client, namespace, with(spec(1, 1), patch)).await;
+    let mistyped = create("mistyped", json!({"pd": {"env": [{"name": 5}]}})).await?;
+    mistyped.says(&["Blocked=True SpecInvalid", "spec.pd.env[0].name"]).await?;
+    let unsupported = create("unsupported", json!({"ticdc": {"replicas": 1}})).await?;
+    unsupported.says(&["Blocked=True FieldUnsupported", "spec.ticdc"]).await?;
+
+    let deep = Cluster::in_new_namespace(&world.client, "deep").await?;
+    let nested = format!("{}1{}", r#"{"a":"#.repeat(300), "}".repeat(300));
+    let head = r#""apiVersion":"pingcap.com/v1alpha1","kind":"TidbCluster","metadata":{"name":"shop"}"#;
+    let object = format!(r#"{{{head},"spec":{{"pd":{{"replicas":1,"config":{nested}}}}}}}"#);
+    world.plane.kubectl_with_input(&["-n", deep.namespace, "create", "-f", "-"], &object).await?.ok()?;
+
+    let foreign = Cluster::in_new_namespace(&world.client, "foreign").await?;
+    let labels = json!({
+        "app.kubernetes.io/name": "tidb-cluster", "app.kubernetes.io/managed-by": "tidb-operator",
+        "app.kubernetes.io/instance": NAME, "app.kubernetes.io/component": "pd",
+    });
+    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "pd", "image": "pd"}]}});
+    let set = json!({
+        "apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"namespace": "foreign", "name": "shop-pd", "labels": labels},
+        "spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": template},
+    });
+    world.plane.apply(&set.to_string()).await?;
+    scale_tidb(healthy, 2).await?;
+    foreign.submit(json!({"spec": spec(1, 1), "status": {"clusterID": "7"}})).await?;
+    foreign.says(&["Blocked=True ForeignStatefulSet", "shop-pd"]).await?;
+    assert_eq!(foreign.get().await?["status"]["clusterID"], "7");
+
+    for namespace in ["mistyped", "unsupported", "deep", "foreign"] {
+        let writes = world.writes(namespace)?;
+        assert!(writes.iter().all(|write| write.contains("/tidbclusters/") || write.contains("/events")), "{writes:?}");
+    }
+    Ok(())
+}
+
+async fn a_hanging_pd_holds_up_only_what_needs_it(world: &World, cluster: &Cluster) -> Result<()> {
+    world.pd.set_fault("db", NAME, Some(Fault::Hang));
+    scale_tidb(cluster, 3).await?;
+    let status = cluster.status_shows("to lose sight of PD", |status| status["pd"]["synced"] == false).await?;
+    assert_eq!(status["tikv"]["synced"], Value::Null);
+    cluster.says(&["Ready=False PDUnhealthy", "timed out"]).await?;
+    world.pd.set_fault("db", NAME, Some(Fault::WrongClusterId));
+    cluster.says(&["Blocked=True ClusterIDMismatch"]).await?;
+    world.pd.set_fault("db", NAME, None);
+    cluster.settles().await.map(drop)
+}
+
+async fn outlives_the_api_server(world: &World, cluster: &Cluster) -> Result<()> {
+    world.plane.compact().await?;
+    world.plane.restart_api_server().await?;
+    // Only our controller is needed for this; the controller manager may take a minute to come back.
+    eventually("the edit", || cluster.edit(json!({"tidb": {"service": {"type": "ClusterIP"}}}))).await?;
+    eventually("the Service", || cluster.object("Service", "shop-tidb")).await.map(drop)
+}
+
+async fn talks_tls_to_pd(world: &World) -> Result<()> {
+    let authority = Authority::new()?;
+    let urls = world.pd.serve_tls(&authority)?;
+    let controller = world.controller(&[("pd-url", &urls.url), ("pd-member-url", &urls.member_url)])?;
+    let cluster = Cluster::in_new_namespace(&world.client, "tls").await?;
+    let identity = authority.issue(&["client"])?;
+    let secret = async |name: &str| {
+        let data = json!({"ca.crt": identity.ca_pem, "tls.crt": identity.cert_pem, "tls.key": identity.key_pem});
+        let metadata = json!({"namespace": "tls", "name": name});
+        world
+            .plane
+            .apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}).to_string())
+            .await
+    };
+    secret("shop-pd-cluster-secret").await?;
+    secret("shop-tikv-cluster-secret").await?;
+    cluster.submit(json!({"spec": with(spec(2, 1), json!({"tlsCluster": {"enabled": true}}))})).await?;
+    controller.explain(cluster.says(&["Secret shop-cluster-client-secret does not exist"]).await)?;
+    secret("shop-cluster-client-secret").await?;
+    let status = controller.explain(cluster.settles().await)?;
+    assert_eq!(status["pd"]["members"]["shop-pd-1"]["clientURL"], "https://shop-pd-1.shop-pd-peer.tls.svc:2379");
+    Ok(())
+}
