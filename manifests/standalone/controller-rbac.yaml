@@ -53,9 +53,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  # Its own Lease, and tidb-operator's, whose namespace and name are a setting.
+  # tidb-operator's Lease, in any namespace. The name must match TIDB_GUARD_OPERATOR_LEASE.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
+    resourceNames: [tidb-controller-manager]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -84,7 +85,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [tidb-guard-controller]
-    verbs: [update]
+    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

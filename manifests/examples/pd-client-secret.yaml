@@ -1,0 +1,20 @@
+# Lets the webhook ask the PD of the TLS cluster db/shop. Without it, the rules fall back on the cluster's status.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: tidb-guard-pd-client
+  namespace: db
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [shop-cluster-client-secret]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: tidb-guard-pd-client
+  namespace: db
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: tidb-guard-pd-client}
+subjects:
+  - {kind: ServiceAccount, name: tidb-guard-webhook, namespace: tidb-guard}
