@@ -1,0 +1,97 @@
+//! What the shipped roles allow, as the API server's authorizer sees it.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use testbed::{ControlPlane, eventually};
+
+use crate::support::{Rendered, control_plane, list, read, text};
+
+const WEBHOOK: &str = "system:serviceaccount:tidb-guard:tidb-guard-webhook";
+const CONTROLLER: &str = "system:serviceaccount:tidb-guard:tidb-guard-controller";
+
+/// Each `verb group/resource[/name]` that the user has in the namespace.
+async fn all_rights(plane: &ControlPlane, user: &str, namespace: &str) -> Result<BTreeSet<String>> {
+    let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectRulesReview", "spec": {"namespace": namespace}});
+    let ask = ["create", "--as", user, "--validate=false", "-o", "json", "-f", "-"];
+    let answer: Value = serde_json::from_str(&plane.kubectl_with_input(&ask, &review.to_string()).await?.ok()?)?;
+    let mut rights = BTreeSet::new();
+    for rule in list(&answer["status"]["resourceRules"]) {
+        let names: String = list(&rule["resourceNames"]).iter().map(|name| format!("/{}", text(name))).collect();
+        for group in list(&rule["apiGroups"]) {
+            for resource in list(&rule["resources"]) {
+                let object = format!("{}/{}{names}", text(group), text(resource));
+                rights.extend(list(&rule["verbs"]).iter().map(|verb| format!("{} {object}", text(verb))));
+            }
+        }
+    }
+    Ok(rights)
+}
+
+/// The rights beyond those of any ServiceAccount, once there are some.
+async fn rights(plane: &ControlPlane, user: &str, namespace: &str) -> Result<Vec<String>> {
+    let anyones = all_rights(plane, "system:serviceaccount:tidb-guard:default", namespace).await?;
+    eventually("the roles to be bound", || async {
+        let own: Vec<_> = all_rights(plane, user, namespace).await?.difference(&anyones).cloned().collect();
+        anyhow::ensure!(!own.is_empty(), "{user} has no rights");
+        Ok(own)
+    })
+    .await
+}
+
+async fn gains(plane: &ControlPlane, user: &str, namespace: &str, right: &str) -> Result<()> {
+    eventually(right, || async {
+        anyhow::ensure!(all_rights(plane, user, namespace).await?.contains(right), "not granted");
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn beside_the_operator_we_write_nothing_and_read_only_the_secrets_that_a_namespace_grants() -> Result<()> {
+    let plane = control_plane().await?;
+    let install = Rendered::folder("manifests/beside-operator")?;
+    assert_eq!((install.all("ServiceAccount").len(), install.all("RoleBinding").len()), (1, 1));
+    install.apply(&plane).await?;
+    let expected = [
+        "create authorization.k8s.io/subjectaccessreviews",
+        "get /namespaces",
+        "list /namespaces",
+        "list /persistentvolumeclaims",
+        "list apps.pingcap.com/statefulsets",
+        "list apps/statefulsets",
+        "list coordination.k8s.io/leases",
+        "list storage.k8s.io/storageclasses",
+        "list tidb-guard.dev/guardpolicies",
+        "watch /namespaces",
+        "watch coordination.k8s.io/leases",
+        "watch tidb-guard.dev/guardpolicies",
+    ];
+    assert_eq!(rights(&plane, WEBHOOK, "db").await?, expected);
+
+    plane.apply(&read("manifests/examples/pd-client-secret.yaml")?).await?;
+    gains(&plane, WEBHOOK, "db", "get /secrets/shop-cluster-client-secret").await?;
+    assert_eq!(rights(&plane, WEBHOOK, "db").await?.len(), expected.len() + 1);
+    assert_eq!(rights(&plane, WEBHOOK, "tidb-guard").await?, expected);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_controller_cannot_delete_a_cluster_or_a_volume_list_secrets_or_write_other_leases() -> Result<()> {
+    let plane = control_plane().await?;
+    Rendered::folder("manifests/standalone")?.apply(&plane).await?;
+    gains(&plane, CONTROLLER, "tidb-guard", "update coordination.k8s.io/leases/tidb-guard-controller").await?;
+    let granted = rights(&plane, CONTROLLER, "db").await?;
+    let verbs_on = |object: &str| -> Vec<&str> {
+        granted.iter().filter_map(|right| right.strip_suffix(object)?.strip_suffix(' ')).collect()
+    };
+    assert_eq!(verbs_on("pingcap.com/tidbclusters"), ["list", "patch", "watch"]);
+    assert_eq!(verbs_on("/persistentvolumes"), ["get", "patch"]);
+    assert_eq!(verbs_on("/secrets"), ["create", "get"]);
+    assert_eq!(verbs_on("coordination.k8s.io/leases"), [""; 0]);
+    let is_broad =
+        |right: &&String| ["*", "rbac.", "admissionregistration.", "exec"].iter().any(|mark| right.contains(mark));
+    assert_eq!(granted.iter().find(is_broad), None);
+    Ok(())
+}
