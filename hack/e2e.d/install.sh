@@ -75,7 +75,7 @@ check_uninstall() {
   local before left
   before=$(database)
   kubectl delete -k "$1" --timeout 180s >/dev/null
-  left=$(kubectl get namespaces,clusterroles,clusterrolebindings,{validating,mutating}webhookconfigurations -o name)
+  left=$(kubectl get namespaces,clusterroles,clusterrolebindings,validatingwebhookconfigurations,mutatingwebhookconfigurations -o name)
   ! grep guard <<<"$left" || fail "the uninstall left objects behind"
   [[ $(database) == "$before" ]] || fail "the uninstall touched the database: $(database)"
   left=$(field '{.items[*].metadata.finalizers[*]}' tidbclusters,statefulsets,pods,pvc,services,configmaps,pdb -n db)

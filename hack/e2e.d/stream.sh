@@ -4,12 +4,13 @@
 STREAM_CLIENTS=2
 CLUSTERS=/apis/pingcap.com/v1alpha1/namespaces/db/tidbclusters
 NEW_CLUSTER='{"apiVersion": "pingcap.com/v1alpha1", "kind": "TidbCluster", "metadata": {"name": "new"},
-  "spec": {"version": "v8.5.1", "pd": {"replicas": 1, "requests": {"storage": "1Gi"}}}}'
+  "spec": {"version": "v8.5.1", "pd": {"replicas": 3, "requests": {"storage": "1Gi"}},
+    "tikv": {"replicas": 3, "requests": {"storage": "1Gi"}}}}'
 
 # request METHOD CONTENT_TYPE PATH BODY STATUS TEXT: prints "ok", or the answer that came instead.
 request() {
   local said
-  said=$(api "$3?dryRun=All" -X "$1" -H "Content-Type: application/$2" --data "$4" --write-out ' %{http_code}' 2>&1) || true
+  said=$(api "$3?dryRun=All&pretty=false" -X "$1" -H "Content-Type: application/$2" --data "$4" --write-out ' %{http_code}' 2>&1) || true
   if [[ $said == *"$6"*" $5"* ]]; then echo ok; else echo "${said//$'\n'/ }"; fi
 }
 
