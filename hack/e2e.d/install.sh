@@ -15,8 +15,7 @@ create_shop() {
 }
 
 check_refusal() {
-  is_refused '\(Forbidden\).*validate.tidb-guard.dev' edit_shop '{"spec": {"pd": {"replicas": 0}}}'
-  is_refused '\[pd-quorum-loss\]' edit_shop '{"spec": {"pd": {"replicas": 0}}}'
+  is_refused '\(Forbidden\).*validate.tidb-guard.dev' edit_shop '{"spec": {"pd": {"config": "not TOML"}}}'
   # Only a webhook that can read Leases knows that this one has none.
   is_refused '\[scheduler-missing\]' edit_shop '{"spec": {"schedulerName": "gone"}}'
   shown "unsafe edits are refused through the Service"

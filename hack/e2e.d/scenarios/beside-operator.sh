@@ -24,6 +24,7 @@ issue_all_certificates
 settle webhook
 create_shop manifests/examples/cluster.yaml
 check_refusal
+is_refused '\[pd-quorum-loss\]' edit_shop '{"spec": {"pd": {"replicas": 1}}}'
 
 kubectl apply -f manifests/examples/policy.yaml -f manifests/examples/tenant.yaml >/dev/null
 kubectl label namespace db tier=production >/dev/null
