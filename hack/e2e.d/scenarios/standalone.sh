@@ -76,7 +76,9 @@ leads "$new" || fail "the old leader took the Lease back"
 roll controller
 check_outage
 check_reconciling
-prints patched edit_shop '{"spec": {"timezone": "Asia/Tokyo"}}' --dry-run=server --as "system:serviceaccount:$namespace:tidb-guard-controller"
+# Status writes are exempt for anyone, so try its identity on the spec too.
+prints Asia/Tokyo api "$CLUSTERS/shop?dryRun=All" -X PATCH --data '{"spec": {"timezone": "Asia/Tokyo"}}' \
+  -H 'Content-Type: application/merge-patch+json' -H "Impersonate-User: system:serviceaccount:$namespace:tidb-guard-controller"
 shown "with no webhook pod, the controller goes on reconciling"
 check_logs controller
 [[ -n $processes && $(database_processes) == "$processes" ]] || fail "a database pod has restarted"
