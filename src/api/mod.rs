@@ -8,6 +8,7 @@ pub mod decode;
 pub mod duration;
 pub mod guard_policy;
 pub mod keys;
+pub mod normal;
 pub mod ordinals;
 pub mod pd;
 pub mod pod_shape;

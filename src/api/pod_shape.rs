@@ -1,7 +1,7 @@
 //! Whether two versions of a component give different pods, so that going from one to the other restarts them.
 
 use super::spec::Resources;
-use super::{Component, Resolved, config};
+use super::{Component, Reconciler, Resolved, config};
 
 /// True if any of the listed fields or method results differ between the two sides.
 macro_rules! differ {
@@ -10,8 +10,12 @@ macro_rules! differ {
     };
 }
 
-pub fn restarts_pods(old: Resolved<'_>, new: Resolved<'_>) -> bool {
-    template_differs(old, new) || (new.rolls_config() && config_map_differs(old, new))
+pub fn restarts_pods(old: Resolved<'_>, new: Resolved<'_>, reconciler: Reconciler) -> bool {
+    // tidb-operator keeps the start script with the config, and our controller rolls it under either strategy.
+    let rolls_script = new.rolls_config() || reconciler == Reconciler::TidbGuard;
+    template_differs(old, new)
+        || (rolls_script && start_script_differs(old, new))
+        || (new.rolls_config() && config::differs(old, new, reconciler))
 }
 
 fn template_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
@@ -37,11 +41,11 @@ fn template_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
         || (runs_helper(new) && differ!(old, new; helper_image()))
 }
 
-/// The config file or the start script, which share a ConfigMap.
-fn config_map_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
-    config::differs(old, new)
-        || differ!(old.own, new.own; data_sub_dir, arguments, plugins)
-        || differ!(old.cluster.spec, new.cluster.spec; cluster_domain, across_k8s, prefer_ipv6, start_script_version)
+fn start_script_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
+    let (was, is) = (&old.cluster.spec, &new.cluster.spec);
+    differ!(old.own, new.own; data_sub_dir, arguments, plugins)
+        || differ!(was, is; cluster_domain, across_k8s, prefer_ipv6, start_script_version)
+        || (new.component == Component::Tikv && differ!(was, is; enable_dynamic_configuration))
 }
 
 fn compute(requests: &Resources) -> impl Iterator<Item = impl PartialEq> {
@@ -70,5 +74,6 @@ pub fn runs_helper(resolved: Resolved<'_>) -> bool {
 /// Whether the pod asks for the privileged init container that sets its sysctls.
 pub fn sets_sysctls_as_root(resolved: Resolved<'_>) -> bool {
     let key = super::keys::SYSCTL_INIT;
-    resolved.own.annotations.get(key).or(resolved.cluster.spec.annotations.get(key)).is_some_and(|on| on == "true")
+    let asked = resolved.own.annotations.get(key).or(resolved.cluster.spec.annotations.get(key));
+    resolved.component != Component::Discovery && asked.is_some_and(|on| on == "true")
 }

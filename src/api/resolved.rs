@@ -96,7 +96,32 @@ impl<'a> Resolved<'a> {
         }
     }
 
+    /// Whether one of `additionalContainers` is merged into a container that the pod already has.
+    pub fn is_patch(&self, container: &core::Container) -> bool {
+        let tailers: &[(&str, bool)] = match self.component {
+            Component::Tikv => {
+                &[("raftlog", self.own.separate_raft_log), ("rocksdblog", self.own.separate_rocksdb_log)]
+            }
+            Component::Tidb => &[("slowlog", self.separate_slow_log())],
+            Component::Tiflash => &[("serverlog", true), ("errorlog", true), ("clusterlog", true)],
+            _ => &[],
+        };
+        container.name == self.component.key() || tailers.contains(&(container.name.as_str(), true))
+    }
+
+    /// A sidecar with the server's name is merged into its container, image and all.
+    fn replaced_image(&self) -> Option<(usize, &'a str)> {
+        let merged =
+            self.own.additional_containers.iter().enumerate().rfind(|(_, one)| one.name == self.component.key());
+        merged
+            .and_then(|(index, container)| Some((index, container.image.as_deref().filter(|image| !image.is_empty())?)))
+    }
+
+    /// The tag that the server runs.
     pub fn tag(&self) -> &'a str {
+        if let Some((_, image)) = self.replaced_image() {
+            return version::tag_of(image);
+        }
         match (self.base_image(), self.version_text()) {
             ("", _) => version::tag_of(&self.own.image),
             (base, "") => version::tag_of(base),
@@ -110,6 +135,9 @@ impl<'a> Resolved<'a> {
 
     /// The field that decides the tag.
     pub fn version_field(&self) -> String {
+        if let Some((index, _)) = self.replaced_image() {
+            return self.field(&format!("additionalContainers[{index}].image"));
+        }
         match (self.base_image(), &self.own.version) {
             ("", _) => self.field("image"),
             (_, Some(_)) => self.field("version"),

@@ -31,6 +31,16 @@ impl TryFrom<i64> for Count {
     }
 }
 
+/// Upstream's CRD takes any string for these fields, but tidb-operator fails to decode one that is no duration.
+fn duration_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    match Option::<String>::deserialize(deserializer)? {
+        Some(text) if super::duration::parse(&text).is_none() => {
+            Err(serde::de::Error::custom("expected a duration such as 10m or 1h30m"))
+        }
+        text => Ok(text),
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
@@ -199,6 +209,7 @@ pub struct ComponentSpec {
     #[serde(rename = "separateRocksDBLog")]
     pub separate_rocksdb_log: bool,
     pub store_labels: Vec<String>,
+    #[serde(deserialize_with = "duration_text")]
     pub wait_leader_transfer_back_timeout: Option<String>,
 
     // TiDB.
@@ -221,6 +232,10 @@ pub struct ComponentSpec {
 
     // TiFlash.
     pub storage_claims: Vec<StorageClaim>,
+
+    // TiCDC.
+    #[serde(deserialize_with = "duration_text")]
+    pub graceful_shutdown_timeout: Option<String>,
 
     // A PD microservice: `tso` or `scheduling`.
     pub name: String,

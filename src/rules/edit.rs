@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use crate::api::config::Config;
 use crate::api::status::ComponentStatus;
 use crate::api::text::shell_word;
 use crate::api::{Component, Reconciler, Resolved, TidbCluster, WorkloadKind};
@@ -43,6 +44,11 @@ impl<'a> Edit<'a> {
 
     pub fn meant_kind(&self, cluster: &TidbCluster) -> Option<WorkloadKind> {
         cluster.meant_kind(self.install.reconciler, self.install.advanced_statefulset)
+    }
+
+    /// The settings of a config that reach the server, if it can be read.
+    pub fn settings(&self, file: Config<'_>) -> Option<toml::Table> {
+        file.effective(self.install.reconciler).ok()
     }
 
     pub fn old_component(&self, component: Component) -> Option<Resolved<'a>> {
@@ -115,11 +121,15 @@ impl<'a> Edit<'a> {
 
     /// The start of a pd-ctl command line for this cluster.
     pub fn pd_ctl(&self) -> String {
-        let uses_tls = self.old.unwrap_or(self.new).spec.tls_cluster.enabled;
-        format!(
-            "pd-ctl -u {}{}",
-            self.pd_url(),
-            if uses_tls { " --cacert ca.crt --cert tls.crt --key tls.key" } else { "" }
-        )
+        format!("pd-ctl -u {}{}", self.pd_url(), self.client_certificate_flags())
+    }
+
+    /// pd-ctl and curl spell them alike.
+    pub fn client_certificate_flags(&self) -> &'static str {
+        if self.old.unwrap_or(self.new).spec.tls_cluster.enabled {
+            " --cacert ca.crt --cert tls.crt --key tls.key"
+        } else {
+            ""
+        }
     }
 }

@@ -6,6 +6,7 @@
 mod edit;
 mod finding;
 mod movement;
+mod rollout;
 
 mod config;
 mod lifecycle;

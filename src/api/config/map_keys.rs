@@ -44,7 +44,7 @@ static FILES: LazyLock<BTreeMap<&'static str, MapKeys>> = LazyLock::new(|| {
     files.into_iter().map(|(file, keys)| (file, MapKeys(keys))).collect()
 });
 
-/// The keys of `pd`, `tikv`, `tidb`, `tiflash` or `tiflash-proxy`.
+/// The keys of `pd`, `tikv`, `tidb`, `ticdc`, `tiflash` or `tiflash-proxy`.
 pub fn of(file: &str) -> Option<&'static MapKeys> {
     FILES.get(file)
 }
@@ -54,6 +54,8 @@ pub fn of(file: &str) -> Option<&'static MapKeys> {
 pub struct Reading {
     pub wrong_types: Vec<(String, KeyType)>,
     pub dropped: Vec<String>,
+    /// The map without the dropped keys.
+    pub kept: Map<String, Value>,
 }
 
 impl MapKeys {
@@ -74,23 +76,27 @@ impl MapKeys {
 
     pub fn read(&self, map: &Map<String, Value>) -> Reading {
         let mut reading = Reading::default();
-        self.read_section(map, "", &mut reading);
+        reading.kept = self.read_section(map, "", &mut reading);
         reading
     }
 
-    fn read_section(&self, map: &Map<String, Value>, prefix: &str, reading: &mut Reading) {
+    fn read_section(&self, map: &Map<String, Value>, prefix: &str, reading: &mut Reading) -> Map<String, Value> {
+        let mut kept = Map::new();
         for (key, value) in map.iter().filter(|(_, value)| !value.is_null()) {
             // A key with a dot in it is one unknown key, not a path.
             let path = if key.contains('.') { format!("{prefix}{key:?}") } else { format!("{prefix}{key}") };
             match (self.type_of(&path), value) {
                 (None, _) => list_leaves(value, echo_name(&path).into_owned(), &mut reading.dropped),
                 (Some(_), Value::Object(inner)) if self.is_section(&path) => {
-                    self.read_section(inner, &format!("{path}."), reading);
+                    kept.insert(key.clone(), self.read_section(inner, &format!("{path}."), reading).into());
                 }
-                (Some(expected), _) if !fits(&path, expected, value) => reading.wrong_types.push((path, expected)),
-                _ => {}
+                (Some(expected), _) => {
+                    reading.wrong_types.extend((!fits(&path, expected, value)).then_some((path, expected)));
+                    kept.insert(key.clone(), value.clone());
+                }
             }
         }
+        kept
     }
 }
 
@@ -110,17 +116,28 @@ fn list_leaves(value: &Value, path: String, leaves: &mut Vec<String>) {
     }
 }
 
+fn largest(path: &str) -> i64 {
+    match path {
+        "max-server-connections" => u32::MAX.into(),
+        _ if path.starts_with("readpool.unified.") => i32::MAX.into(),
+        _ => i64::MAX,
+    }
+}
+
 fn fits(path: &str, expected: KeyType, value: &Value) -> bool {
     let is_text = |item: &Value| item.is_string() || item.is_null();
     match (expected, value) {
         (KeyType::Bool, _) => value.is_boolean(),
-        (KeyType::Int, _) => value.is_i64(),
-        (KeyType::Uint, _) => value.is_u64(),
+        (KeyType::Int, _) => value.as_i64().is_some_and(|number| number <= largest(path)),
+        (KeyType::Uint, _) => value.as_i64().is_some_and(|number| (0..=largest(path)).contains(&number)),
         (KeyType::Float, _) => value.is_number(),
         (KeyType::String, _) => value.is_string(),
         (KeyType::List, Value::Array(items)) if path == "schedule.schedulers-v2" => items.iter().all(Value::is_object),
         (KeyType::List, Value::Array(items)) => items.iter().all(is_text),
-        (KeyType::Map, Value::Object(map)) if path.ends_with("labels") => map.values().all(is_text),
+        (KeyType::Map, Value::Object(map)) if path.ends_with("labels") || path.ends_with("payload") => {
+            map.values().all(is_text)
+        }
+        (KeyType::Map, Value::Object(map)) if path == "namespace" => map.values().all(Value::is_object),
         (KeyType::Map, Value::Object(map)) if path == "label-property" => map.values().all(Value::is_array),
         (KeyType::Map, _) => value.is_object(),
         (KeyType::List, _) => false,

@@ -8,7 +8,7 @@ use toml::Table;
 
 use self::map_keys::{KeyType, MapKeys};
 pub use self::toml04::Position;
-use super::{Component, Resolved};
+use super::{Component, Reconciler, Resolved};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ConfigError {
@@ -68,6 +68,29 @@ impl Config<'_> {
         }
     }
 
+    /// The settings that reach the server. tidb-operator drops the keys of a map that it does not know, and gives TiDB
+    /// a default of its own.
+    pub fn effective(&self, reconciler: Reconciler) -> Result<Table, ConfigError> {
+        if reconciler == Reconciler::TidbGuard {
+            return self.table();
+        }
+        let mut table = match (self.value, self.map_keys()) {
+            (Some(Value::Object(map)), Some(keys)) => self.table_from(&keys.read(map).kept, ""),
+            _ => self.table()?,
+        };
+        if self.owner.component == Component::Tidb
+            && let Some(file) = section(&mut table, "log").and_then(|log| section(log, "file"))
+        {
+            file.entry("max-backups").or_insert(3.into());
+        }
+        Ok(table)
+    }
+
+    /// The same, in a form that is equal for any two spellings.
+    pub fn meaning(&self, reconciler: Reconciler) -> Option<Table> {
+        self.effective(reconciler).ok().map(|table| settings_only(&table))
+    }
+
     /// Where `key` stands, if the config is text.
     pub fn position_of(&self, key: &str) -> Option<Position> {
         toml04::position_of(self.value?.as_str()?, key)
@@ -121,13 +144,14 @@ pub fn shape_of(value: &Value) -> &'static str {
 }
 
 /// Whether any config file of the component means something else than it did.
-pub fn differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
-    old.configs().zip(new.configs()).any(|(old, new)| !same_meaning(&old, &new))
+pub fn differs(old: Resolved<'_>, new: Resolved<'_>, reconciler: Reconciler) -> bool {
+    old.configs().zip(new.configs()).any(|(old, new)| {
+        old.value != new.value && old.meaning(reconciler).is_none_or(|old| Some(old) != new.meaning(reconciler))
+    })
 }
 
-pub fn same_meaning(old: &Config<'_>, new: &Config<'_>) -> bool {
-    old.value == new.value
-        || matches!((old.table(), new.table()), (Ok(old), Ok(new)) if settings_only(&old) == settings_only(&new))
+fn section<'a>(table: &'a mut Table, name: &str) -> Option<&'a mut Table> {
+    table.entry(name).or_insert_with(|| Table::new().into()).as_table_mut()
 }
 
 /// A table without its empty sections, which set nothing.

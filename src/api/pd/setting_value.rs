@@ -120,6 +120,14 @@ impl SettingValue {
         )
     }
 
+    /// The value as it may be shown: a URL can hold a password or a token.
+    pub fn redacted(&self) -> Self {
+        match self {
+            Self::String(url) if url.contains(['@', '?']) => Self::String("THE-URL".into()),
+            other => other.clone(),
+        }
+    }
+
     /// The spelling that pd-ctl and the `pd-applied` annotation take.
     pub fn to_text(&self) -> String {
         match self {
@@ -146,7 +154,7 @@ impl fmt::Display for SettingValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::List(items) => write!(f, "[{}]", list(items.iter().map(|item| echo_name(item)))),
-            _ => f.write_str(&echo_name(&self.to_text())),
+            _ => f.write_str(&echo_name(&self.redacted().to_text())),
         }
     }
 }

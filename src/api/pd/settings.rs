@@ -93,6 +93,18 @@ pub struct Request {
     pub body: Value,
 }
 
+/// How someone at a shell reaches PD.
+pub struct Shell {
+    pub url: String,
+    pub tls_flags: &'static str,
+}
+
+impl Shell {
+    pub fn curl(&self, request: &Request) -> String {
+        format!("curl{} -d {} {}{}", self.tls_flags, shell_word(&request.body.to_string()), self.url, request.path)
+    }
+}
+
 impl Setting {
     fn section(&self) -> &str {
         self.key.split('.').next().unwrap_or_default()
@@ -200,16 +212,14 @@ impl Setting {
         vec![Request { path, body }]
     }
 
-    /// The shell commands that do the same by hand, given pd-ctl's invocation and PD's URL.
-    pub fn commands(&self, pd_ctl: &str, url: &str, wanted: &SettingValue, held: Option<&SettingValue>) -> Vec<String> {
+    /// The shell commands that do the same by hand.
+    pub fn commands(&self, shell: &Shell, wanted: &SettingValue, held: Option<&SettingValue>) -> Vec<String> {
         let (leaf, text) = (self.leaf(), wanted.to_text());
         let value = shell_word(&text);
         let arguments = match (self.section(), wanted) {
             ("keyspace", SettingValue::Bool(_) | SettingValue::List(_)) => {
                 // pd-ctl can send neither a bare boolean nor an array.
-                let by_curl =
-                    |call: Request| format!("curl -d {} {url}{}", shell_word(&call.body.to_string()), call.path);
-                return self.requests(wanted, held).into_iter().map(by_curl).collect();
+                return self.requests(wanted, held).iter().map(|request| shell.curl(request)).collect();
             }
             (_, SettingValue::LabelProperty(wanted)) => {
                 let changes = label_changes(wanted, held).into_iter().map(|(action, label)| {
@@ -226,7 +236,10 @@ impl Setting {
             _ if leaf == "store-balance-rate" => vec![format!("store limit all {value}")],
             _ => vec![format!("config set {leaf} {value}")],
         };
-        arguments.into_iter().map(|arguments| format!("{pd_ctl} {arguments}")).collect()
+        arguments
+            .into_iter()
+            .map(|arguments| format!("pd-ctl -u {}{} {arguments}", shell.url, shell.tls_flags))
+            .collect()
     }
 }
 
@@ -257,7 +270,11 @@ mod tests {
 
     fn commands(key: &str, value: &str) -> Vec<String> {
         let setting = find(key).unwrap();
-        setting.commands("pd-ctl", "URL", &SettingValue::from_text(setting.kind, value).unwrap(), None)
+        setting.commands(
+            &Shell { url: "URL".into(), tls_flags: "" },
+            &SettingValue::from_text(setting.kind, value).unwrap(),
+            None,
+        )
     }
 
     #[test]
@@ -285,12 +302,12 @@ mod tests {
     fn commands_avoid_pd_ctls_traps() {
         assert_eq!(
             commands("replication.location-labels", "zone,host"),
-            ["pd-ctl config set location-labels zone,host"]
+            ["pd-ctl -u URL config set location-labels zone,host"]
         );
-        assert_eq!(commands("replication.isolation-level", ""), ["pd-ctl config set isolation-level ''"]);
+        assert_eq!(commands("replication.isolation-level", ""), ["pd-ctl -u URL config set isolation-level ''"]);
         assert_eq!(
             commands("replication-mode.dr-auto-sync.label-key", "zone"),
-            ["pd-ctl config set replication-mode dr-auto-sync label-key zone"]
+            ["pd-ctl -u URL config set replication-mode dr-auto-sync label-key zone"]
         );
         assert_eq!(
             commands("keyspace.wait-region-split", "false"),

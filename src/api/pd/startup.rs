@@ -2,6 +2,8 @@
 //!
 //! PD validates its whole file on every start, the sections that it then ignores included.
 
+use std::path::Path;
+
 use toml::{Table, Value};
 
 use super::setting_value::SettingValue;
@@ -36,6 +38,14 @@ pub fn problems(file: &Table, version: Option<&Version>) -> Vec<Problem> {
     found.forbidden_keys();
     found.bad_values();
     found.list
+}
+
+/// PD refuses to write its log inside its data directory.
+pub fn logs_among_data(file: &Table, data_sub_dir: &str) -> Option<Problem> {
+    let key = "log.file.filename";
+    let folder = Path::new(get_any_case(file, key)?.as_str()?).parent()?;
+    let why = "stops PD from starting unless it is outside the data directory".to_owned();
+    folder.starts_with(Path::new("/var/lib/pd").join(data_sub_dir)).then(|| Problem { key: key.into(), why })
 }
 
 struct Problems<'a> {
@@ -135,8 +145,20 @@ impl<'a> Problems<'a> {
         if self.get("schedule.tolerant-size-ratio").and_then(Value::as_float).is_some_and(|ratio| ratio < 0.0) {
             self.stops_pd("schedule.tolerant-size-ratio", "0.0 or more");
         }
-        if self.get("schedule.patrol-region-worker-count").and_then(Value::as_integer).is_some_and(|count| count > 8) {
+        if self
+            .get("schedule.patrol-region-worker-count")
+            .and_then(Value::as_integer)
+            .is_some_and(|count| !(1..=8).contains(&count))
+        {
             self.stops_pd("schedule.patrol-region-worker-count", "from 1 to 8");
+        }
+        let dashboard = self.get("pd-server.dashboard-address").and_then(Value::as_str);
+        if dashboard.is_some_and(|address| !["auto", "none", ""].contains(&address) && !address.contains("://")) {
+            self.stops_pd("pd-server.dashboard-address", "\"auto\", \"none\" or a URL with its scheme");
+        }
+        if self.get("quota-backend-bytes").is_some_and(|size| !size.is_integer() && !size.as_str().is_some_and(is_size))
+        {
+            self.stops_pd("quota-backend-bytes", "a size such as \"8GiB\"");
         }
         self.one_of("schedule.leader-schedule-policy", &["count", "size"], "\"count\" or \"size\"");
         self.one_of("pd-server.key-type", &["table", "raw", "txn"], "\"table\", \"raw\" or \"txn\"");
@@ -167,6 +189,15 @@ fn has_type(value: &Value, expected: KeyType) -> bool {
         KeyType::List => value.is_array(),
         KeyType::Map => value.is_table(),
     }
+}
+
+fn is_size(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    let mut number = text.as_str();
+    for optional in [&['b'][..], &['i'], &['k', 'm', 'g', 't', 'p'], &[' ']] {
+        number = number.strip_suffix(optional).unwrap_or(number);
+    }
+    number.starts_with(|first: char| first.is_ascii_digit()) && number.parse::<f64>().is_ok()
 }
 
 fn is_label_key(label: &str) -> bool {

@@ -127,7 +127,8 @@ fn collect(
         return items.iter().try_for_each(|item| collect(file, item, (api_version, item_kind), objects));
     }
     let group = api_version.split_once('/').map_or("", |(group, _)| group);
-    let is_meant_as_ours = kind.eq_ignore_ascii_case(cluster::KIND);
+    let is_meant_as_ours = kind.eq_ignore_ascii_case(cluster::KIND)
+        || (group == cluster::GROUP && strsim::osa_distance(kind, cluster::KIND) <= 2);
     if kind.is_empty() && (node.get("spec").is_some() || !api_version.is_empty()) {
         return Err((node.start, "this object has no kind".into()));
     }

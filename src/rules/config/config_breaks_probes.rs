@@ -25,7 +25,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         return;
     }
     let (table, old_table) =
-        (file.table().unwrap_or_default(), old_file.and_then(|old| old.table().ok()).unwrap_or_default());
+        (edit.settings(file).unwrap_or_default(), old_file.and_then(|old| edit.settings(old)).unwrap_or_default());
     let probed: [(&str, toml::Value); 3] =
         [("port", 4000.into()), ("status.status-port", 10080.into()), ("status.report-status", true.into())];
     for (key, default) in probed {

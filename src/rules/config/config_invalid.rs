@@ -31,7 +31,8 @@ pub static RULE: Rule = Rule {
 fn check(edit: &Edit<'_>, report: &mut Report) {
     for new in edit.new.components() {
         let old = edit.old_component(new.component);
-        let keeps_config = old.is_some_and(|old| old.own.config == new.own.config);
+        let keeps_config =
+            old.is_some_and(|old| old.own.config == new.own.config && old.own.data_sub_dir == new.own.data_sub_dir);
         // A new PD version can reject a file that the old one read.
         if keeps_config && (new.component != Component::Pd || old.is_some_and(|old| old.tag() == new.tag())) {
             continue;
@@ -56,7 +57,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
 }
 
 fn judge(edit: &Edit<'_>, report: &mut Report, old: Option<Config<'_>>, new: Config<'_>) {
-    let table = match new.table() {
+    let table = match new.effective(edit.install.reconciler) {
         Ok(table) => table,
         Err(_) if old.is_some_and(|old| old.value == new.value) => return,
         Err(error) => {
@@ -73,7 +74,7 @@ fn judge(edit: &Edit<'_>, report: &mut Report, old: Option<Config<'_>>, new: Con
         let fix = format!("give {key} {expected}, or write the config as TOML text");
         report.add(new.field(), format!("{key} is not {expected}"), undecodable(edit), fix).firm().at_key(&new, &key);
     }
-    let known = old.into_iter().filter_map(|old| Some(fatal_values(old.owner, &old.table().ok()?))).flatten();
+    let known = old.into_iter().filter_map(|old| Some(fatal_values(old.owner, &edit.settings(old)?))).flatten();
     for Problem { key, why } in beyond(known, fatal_values(new.owner, &table), |problem| problem.key.clone()) {
         if mistyped.iter().all(|(other, _)| *other != key) {
             let place = new.position_of(&key).map(|position| format!(" at {position}")).unwrap_or_default();
@@ -92,7 +93,9 @@ fn wrong_types(file: &Config<'_>) -> Vec<(String, config::map_keys::KeyType)> {
 
 fn fatal_values(owner: Resolved<'_>, table: &Table) -> Vec<Problem> {
     if owner.component == Component::Pd {
-        return startup::problems(table, owner.version().as_ref());
+        let mut problems = startup::problems(table, owner.version().as_ref());
+        problems.extend(startup::logs_among_data(table, &owner.own.data_sub_dir));
+        return problems;
     }
     let written_into = match owner.component {
         Component::Tidb => &["log", "log.file", "security"][..],

@@ -22,7 +22,10 @@ pub static RULE: Rule = Rule {
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
     for (old, new) in edit.kept().filter(|(_, new)| !new.rolls_config() && new.replicas() > 0 && !new.is_suspended()) {
-        if needs_restart(old, new) && !old.is_suspended() && !restarts_pods(old, new) && edit.has_started(new.component)
+        if needs_restart(edit, old, new)
+            && !old.is_suspended()
+            && !restarts_pods(old, new, edit.install.reconciler)
+            && edit.has_started(new.component)
         {
             let harm = format!("No {} pod restarts, so each takes it up only at its next restart", new.component);
             let strategy = if new.own.config_update_strategy.is_some() { new.block() } else { "spec".into() };
@@ -36,11 +39,12 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     }
 }
 
-fn needs_restart(old: Resolved<'_>, new: Resolved<'_>) -> bool {
+fn needs_restart(edit: &Edit<'_>, old: Resolved<'_>, new: Resolved<'_>) -> bool {
     let read_at_start = |pd: Resolved<'_>| {
-        let mut table = pd.config().table().ok()?;
+        let mut table = pd.config().meaning(edit.install.reconciler)?;
         table.retain(|section, _| !settings::is_persisted_section(section));
         Some(table)
     };
-    config::differs(old, new) && (new.component != Component::Pd || read_at_start(old) != read_at_start(new))
+    config::differs(old, new, edit.install.reconciler)
+        && (new.component != Component::Pd || read_at_start(old) != read_at_start(new))
 }

@@ -1,6 +1,8 @@
 use crate::api::guard_policy::Level;
+use crate::api::pd::PodHost;
 use crate::api::text::echo;
-use crate::api::{TidbCluster, keys};
+use crate::api::{Component, TidbCluster, keys};
+use crate::facts::Membership;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {
@@ -13,7 +15,7 @@ pub static RULE: Rule = Rule {
         fires: "A set `clusterDomain`, the target of `spec.cluster`, or the effective `app.kubernetes.io/instance` label \
                 changes. Setting a first `clusterDomain` only warns. Argo CD sets that label when it tracks by label.",
         passes: "Adding the label with the cluster's name as its value; the defaulted `cluster.namespace`; going back to \
-                 the label that the StatefulSets have.",
+                 the label that the StatefulSets have, or to the domain that PD's members still advertise.",
         route: "Keep the value. In Argo CD, set `application.resourceTrackingMethod: annotation`.",
     },
     check: Some(check),
@@ -36,7 +38,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         );
     }
     let (was, is) = (&old.spec.cluster_domain, &new.spec.cluster_domain);
-    if was != is && edit.any_has_started() {
+    if was != is && !is_advertised(edit, is) && edit.any_has_started() {
         let (harm, fix) = match was.is_empty() {
             true => (
                 "Every member's address changes, while PD keeps its members' old peer URLs",
@@ -51,16 +53,24 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             was.is_empty();
     }
     if target(old) != target(new) && edit.any_has_started() {
-        let name = |cluster| {
-            target(cluster).map_or("none".into(), |(namespace, name, _)| echo(&format!("{namespace}/{name}")))
-        };
+        let name = |cluster| target(cluster).map_or("none".into(), |target| echo(&target));
         let harm = "The members hold one cluster's data, and would be pointed at another PD";
         let fix = "keep it; to join another cluster, create a new TidbCluster and scale this one in";
         report.add("spec.cluster", format!("{} -> {}", name(old), name(new)), harm, fix);
     }
 }
 
-fn target(cluster: &TidbCluster) -> Option<(&str, &str, &str)> {
+/// Whether all of PD's members still go by this domain, so that the change to another never rolled out.
+fn is_advertised(edit: &Edit<'_>, domain: &str) -> bool {
+    let Ok(Membership::Led(live)) = edit.facts.pd.members.get() else { return false };
+    let urls = live.members.iter().flat_map(|member| member.urls());
+    urls.map(|url| PodHost::parse(url, Component::Pd)).all(|host| host.is_some_and(|host| host.domain == domain))
+}
+
+/// `namespace/name`, and the domain where that is another Kubernetes cluster's.
+fn target(cluster: &TidbCluster) -> Option<String> {
     let target = cluster.joins()?;
-    Some((cluster.joined_namespace()?, &target.name, &target.cluster_domain))
+    let is_local = target.cluster_domain.is_empty() || target.cluster_domain == cluster.spec.cluster_domain;
+    let domain = if is_local { String::new() } else { format!(" in {}", target.cluster_domain) };
+    Some(format!("{}/{}{domain}", cluster.joined_namespace()?, target.name))
 }

@@ -1,10 +1,10 @@
 use crate::api::guard_policy::Level;
 use crate::api::pd::StoreState;
-use crate::api::status::ComponentStatus;
 use crate::api::text::{echo_name, list};
 use crate::api::version::{self, Version};
-use crate::api::{Component, Ordinals, Resolved};
+use crate::api::{Component, Resolved};
 use crate::facts::{Membership, Source};
+use crate::rules::rollout::latest_pods_came_up;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {
@@ -40,7 +40,11 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             (Ran::UnknownVersion, _) | (_, None) => None,
         };
         if edit.has_started(new.component) {
-            let field = if old.own.version.is_some() { old.version_field() } else { new.version_field() };
+            let field = if old.own.version.is_some() && new.own.version.is_none() {
+                old.version_field()
+            } else {
+                new.version_field()
+            };
             let change = format!("{} -> {}", echo_name(old.tag()), echo_name(new.tag()));
             found.entry((field, change, ran)).or_default().push(new.component);
         }
@@ -73,7 +77,7 @@ fn has_run(edit: &Edit<'_>, old: Resolved<'_>) -> Ran {
         return Ran::Version(reported, Source::Pd);
     }
     let (tag, source) = match edit.status(old.component).filter(|status| !status.image.is_empty()) {
-        Some(status) if !image_came_up(old, status) => return Ran::Nothing,
+        Some(status) if !latest_pods_came_up(old, status) => return Ran::Nothing,
         Some(status) => (version::tag_of(&status.image), Source::Status),
         None => (old.tag(), Source::OldSpec),
     };
@@ -95,22 +99,4 @@ fn reported_by_pd(edit: &Edit<'_>, old: Resolved<'_>) -> Option<Version> {
         }
         _ => None,
     }
-}
-
-/// Whether a member that has the image in status is healthy. Pods are updated from the highest ordinal down.
-fn image_came_up(old: Resolved<'_>, status: &ComponentStatus) -> bool {
-    let Some(set) = &status.stateful_set else { return true };
-    let is_rolling = set.current_revision != set.update_revision;
-    if old.component != Component::Tidb && !status.is_synced() {
-        return !is_rolling && set.ready_replicas.unwrap_or(0) > 0;
-    }
-    let first = |count: i32| Ordinals::desired(count.max(0).unsigned_abs(), &old.cluster.slots(old.component));
-    let not_updated =
-        first(if is_rolling { set.replicas.saturating_sub(set.updated_replicas.unwrap_or(0)) } else { 0 });
-    let members = status.members.iter().filter(|(_, member)| member.health).map(|(name, _)| name.as_str());
-    let stores = status.stores.values().filter(|store| store.state == "Up").map(|store| store.pod_name.as_str());
-    let healthy =
-        members.chain(stores).filter_map(|name| old.component.ordinal_of(old.cluster.name(), name.split('.').next()?));
-    // A component at 0 has no member to tell by.
-    set.replicas == 0 || !healthy.collect::<Ordinals>().without(&not_updated).is_empty()
 }

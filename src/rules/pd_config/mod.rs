@@ -1,5 +1,6 @@
 //! The settings that PD keeps in etcd.
 
+mod by_hand;
 mod pd_config_persisted;
 mod pd_replication_unsafe;
 

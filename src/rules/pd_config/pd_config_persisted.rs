@@ -1,11 +1,11 @@
 use std::collections::BTreeMap;
 
-use crate::api::config::{self, Config};
+use super::by_hand::{commands, joint_command};
+use crate::api::config;
 use crate::api::guard_policy::Level;
 use crate::api::pd::setting_value::SettingValue;
-use crate::api::pd::settings::{self, Setting, Wanted};
-use crate::api::pd::startup;
-use crate::api::text::shell_word;
+use crate::api::pd::settings::{self, Wanted};
+use crate::api::pd::startup::{self, Problem};
 use crate::api::{Component, Resolved, keys};
 use crate::facts::Source;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
@@ -21,9 +21,10 @@ pub static RULE: Rule = Rule {
         fires: "A key that this PD version persists gets a value that PD does not hold. When PD cannot be read, the value \
                 is compared with the old spec's, else the default; the annotation \
                 `tidb-guard.dev/pd-applied: \"replication.max-replicas=5\"` (pairs separated by `;`) then vouches that PD \
-                holds it, and makes this a warning. Removing such a key warns, since PD keeps the value.",
+                holds it, and makes this a warning. Removing such a key warns, since PD keeps the value, and so does replacing a \
+                value that stops PD from starting.",
         passes: "The value that PD already holds; the same value spelled otherwise; a map rewritten as TOML; `log`, \
-                 `labels` and `dashboard`; replacing a value that stops PD from starting; a new cluster; a managed cluster \
+                 `labels` and `dashboard`; a new cluster; a managed cluster \
                  with `tidb-guard.dev/pd-config: sync`, for every key but `schedule.schedulers`.",
         route: "Run the pd-ctl command that the refusal gives, then apply again. pd-ctl exits with 0 even when PD refuses, \
                 so read what it prints. PD refuses `max-replicas` and `location-labels` while the placement rule \
@@ -36,90 +37,105 @@ pub static RULE: Rule = Rule {
 
 type Settings = BTreeMap<&'static str, Wanted>;
 
+/// A setting that the edit gives a value that PD does not hold.
+struct Unmet<'a> {
+    wanted: &'a Wanted,
+    held: Option<SettingValue>,
+    source: Source,
+}
+
 fn check(edit: &Edit<'_>, report: &mut Report) {
     let Some((old, new)) = edit.both(Component::Pd).filter(|(old, new)| old.own.config != new.own.config) else {
         return;
     };
     let (file, version) = (new.config(), new.version());
-    let Ok(new_table) = file.table() else { return };
+    let (Some(new_table), old_table) = (edit.settings(file), edit.settings(old.config())) else { return };
+    let broken = old_table.as_ref().map(|table| startup::problems(table, old.version().as_ref()));
     // PD never ran on a value that it cannot start with, so replacing one is a repair.
-    let Ok(old_table) = old.config().table() else { return };
-    let broken: Vec<_> = startup::problems(&old_table, old.version().as_ref()).into_iter().map(|one| one.key).collect();
-    let is_repair = |key: &str| broken.iter().any(|at| key == at || key.starts_with(&format!("{at}.")));
+    let is_repair = |key: &str| {
+        let stops_pd = |problem: &Problem| key == problem.key || key.starts_with(&format!("{}.", problem.key));
+        broken.as_ref().is_none_or(|problems| problems.iter().any(stops_pd))
+    };
+    let [before, after] =
+        [&old_table.unwrap_or_default(), &new_table].map(|table| settings::in_file(table, version.as_ref()));
 
-    let (before, after) =
-        (settings::in_file(&old_table, version.as_ref()), settings::in_file(&new_table, version.as_ref()));
-    let is_changed = |key: &str, wanted: &Wanted| before.get(key).is_none_or(|old| old.value != wanted.value);
     let syncs = edit.new.syncs_pd_config(edit.install.reconciler);
-    let changed = after.iter().filter(|(key, wanted)| is_changed(key, wanted) && !is_repair(key));
-    for (_, wanted) in changed.filter(|(_, wanted)| !(syncs && wanted.setting.can_sync())) {
-        if edit.has_started(Component::Pd) {
-            judge(edit, report, (old, &before), (&file, &after), wanted);
+    let changed = after.iter().filter(|(key, wanted)| before.get(*key).is_none_or(|old| old.value != wanted.value));
+    let by_hand = changed.map(|(_, wanted)| wanted).filter(|wanted| !(syncs && wanted.setting.can_sync()));
+    let by_hand = by_hand.filter(|_| edit.has_started(Component::Pd));
+    let all_unmet: Vec<_> = by_hand.filter_map(|wanted| unmet(edit, old, &before, wanted)).collect();
+    for one in &all_unmet {
+        let (key, value) = (one.wanted.setting.key.as_str(), &one.wanted.value);
+        let held = one.held.as_ref().map_or("unset".into(), ToString::to_string);
+        let change = format!("{key} {held} -> {value}");
+        if one.source != Source::Pd && is_vouched_for(edit, one.wanted) {
+            let harm = format!("PD could not be read, so {} is taken at its word that PD holds this", keys::PD_APPLIED);
+            let fix = format!("confirm it with `{} config show all`", edit.pd_ctl());
+            report.add(file.field(), change, harm, fix).at_key(&file, key).only_warn();
+        } else {
+            let harm = format!("PD keeps this setting in etcd and ignores the file, so it would stay at {held}");
+            let finding = report.add(file.field(), change, harm, fix(edit, old, one, &all_unmet));
+            finding.according_to(one.source).at_key(&file, key).is_only_warning = is_repair(key);
         }
     }
-    for (key, was) in before.iter().filter(|(key, _)| config::get_any_case(&new_table, key).is_none()) {
-        if !after.contains_key(key) && !is_repair(key) && edit.has_started(Component::Pd) {
-            let default = was.setting.default(version.as_ref());
-            let reset = default.map(|value| commands(edit, was.setting, &value, Some(&was.value)));
-            let fix = reset
-                .filter(|text| !text.is_empty())
-                .map_or("keep the key".into(), |run| format!("to go back to the default, run {run}"));
+
+    let is_removed = |key: &str| !after.contains_key(key) && config::get_any_case(&new_table, key).is_none();
+    for (key, was) in before.iter().filter(|(key, _)| is_removed(key) && !is_repair(key)) {
+        if edit.has_started(Component::Pd) {
+            let reset = was
+                .setting
+                .default(version.as_ref())
+                .map(|value| commands(edit, was.setting, &value, Some(&was.value)));
+            let fix = reset.filter(|run| !run.is_empty()).map(|run| format!("to go back to the default, run {run}"));
             let harm = "PD keeps this setting in etcd, so removing it does not reset it";
-            report.add(file.field(), format!("{key} is removed"), harm, fix).only_warn();
+            report
+                .add(file.field(), format!("{key} is removed"), harm, fix.unwrap_or("keep the key".into()))
+                .only_warn();
         }
     }
 }
 
-fn judge(
-    edit: &Edit<'_>,
-    report: &mut Report,
-    (old, before): (Resolved<'_>, &Settings),
-    (file, after): (&Config<'_>, &Settings),
-    Wanted { setting, value }: &Wanted,
-) {
-    let (key, live) = (setting.key.as_str(), edit.facts.pd.config.get().ok());
-    let (held, source) = match (live.and_then(|config| setting.live(config)), before.get(key)) {
+fn unmet<'a>(edit: &Edit<'_>, old: Resolved<'_>, before: &Settings, wanted: &'a Wanted) -> Option<Unmet<'a>> {
+    let (setting, live) = (wanted.setting, edit.facts.pd.config.get().ok());
+    let (held, source) = match (live.and_then(|config| setting.live(config)), before.get(setting.key.as_str())) {
         (Some(held), _) => (Some(held), Source::Pd),
         (None, Some(old)) => (Some(old.value.clone()), Source::OldSpec),
         (None, None) => (setting.default(old.version().as_ref()), Source::Default),
     };
-    if held.as_ref().is_some_and(|held| setting.is_met(value, held, live)) {
-        return;
-    }
-    let held_text = held.as_ref().map_or("unset".into(), ToString::to_string);
-    let change = format!("{key} {held_text} -> {value}");
-    if source != Source::Pd && is_vouched_for(edit, setting, value) {
-        let harm = format!("PD could not be read, so {} is taken at its word that PD holds this", keys::PD_APPLIED);
-        report
-            .add(file.field(), change, harm, format!("confirm it with `{} config show all`", edit.pd_ctl()))
-            .only_warn();
-        return;
-    }
-    let run =
-        topology_command(edit, key, before, after).unwrap_or_else(|| commands(edit, setting, value, held.as_ref()));
+    held.as_ref().is_none_or(|held| !setting.is_met(&wanted.value, held, live)).then_some(Unmet {
+        wanted,
+        held,
+        source,
+    })
+}
+
+fn fix(edit: &Edit<'_>, old: Resolved<'_>, one: &Unmet<'_>, all: &[Unmet<'_>]) -> String {
+    let (Wanted { setting, value }, to_change) = (one.wanted, all.iter().map(|other| other.wanted).collect::<Vec<_>>());
+    let run = joint_command(edit, &setting.key, &to_change)
+        .unwrap_or_else(|| commands(edit, setting, value, one.held.as_ref()));
     let mut fix = match setting.persisted_by(old.version().as_ref()) {
         true => format!("run {run}, then apply again"),
         false => format!("upgrade without this key, run {run}, then add it"),
     };
-    if source != Source::Pd {
-        let pair = format!("{key}={}", value.to_text());
-        fix += &format!(
-            "; PD could not be read, so add the annotation {}: {pair:?} to say that it is done",
-            keys::PD_APPLIED
-        );
+    if one.source != Source::Pd {
+        let pairs: Vec<_> = to_change
+            .iter()
+            .map(|other| format!("{}={}", other.setting.key, other.value.redacted().to_text()))
+            .collect();
+        let annotation = format!("{}: {:?}", keys::PD_APPLIED, pairs.join(";"));
+        fix += &format!("; PD could not be read, so add the annotation {annotation} to say that it is done");
     }
     if edit.is_managed() && setting.can_sync() {
         fix += &format!("; or add the annotation {}: sync to have it applied for you", keys::PD_CONFIG);
     }
-    let harm = format!("PD keeps this setting in etcd and ignores the file, so it would stay at {held_text}");
-    report.add(file.field(), change, harm, fix).according_to(source).at_key(file, key);
+    fix
 }
 
 fn audit(edit: &Edit<'_>, report: &mut Report) {
     let Some(pd) = edit.new.component(Component::Pd).filter(|pd| pd.replicas() > 0 && !pd.is_suspended()) else {
         return;
     };
-    let wanted = settings::in_file(&pd.config().table().unwrap_or_default(), pd.version().as_ref());
+    let wanted = settings::in_file(&edit.settings(pd.config()).unwrap_or_default(), pd.version().as_ref());
     for (key, Wanted { setting, value }) in wanted {
         let live = match edit.facts.pd.config.get() {
             Ok(live) => live,
@@ -135,25 +151,7 @@ fn audit(edit: &Edit<'_>, report: &mut Report) {
     }
 }
 
-fn commands(edit: &Edit<'_>, setting: &Setting, value: &SettingValue, held: Option<&SettingValue>) -> String {
-    let commands = setting.commands(&edit.pd_ctl(), &edit.pd_url(), value, held);
-    commands.iter().map(|command| format!("`{command}`")).collect::<Vec<_>>().join(" and ")
-}
-
-/// PD checks the isolation level against the labels at each step, so a change to both has to be made in one call.
-fn topology_command(edit: &Edit<'_>, key: &str, before: &Settings, after: &Settings) -> Option<String> {
-    let pair = ["replication.location-labels", "replication.isolation-level"];
-    let [labels, level] = pair.map(|key| {
-        let new = after.get(key)?;
-        before.get(key).is_none_or(|old| old.value != new.value).then(|| new.value.to_text())
-    });
-    let had_level = before.get(pair[1]).is_some_and(|old| !old.value.to_text().is_empty());
-    let body = serde_json::json!({"location-labels": labels?, "isolation-level": level?}).to_string();
-    (had_level && pair.contains(&key))
-        .then(|| format!("`curl -d {} {}/pd/api/v1/config/replicate`", shell_word(&body), edit.pd_url()))
-}
-
-fn is_vouched_for(edit: &Edit<'_>, setting: &Setting, value: &SettingValue) -> bool {
+fn is_vouched_for(edit: &Edit<'_>, Wanted { setting, value }: &Wanted) -> bool {
     let pairs = edit.new.metadata.annotation(keys::PD_APPLIED).unwrap_or_default().split(';');
     pairs.filter_map(|pair| pair.split_once('=')).any(|(key, text)| {
         let text = text.trim();

@@ -46,7 +46,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     match risk(&movement, roster.as_ref()) {
         Err(risk) => {
             let voters = roster.as_ref().map_or(&[][..], |roster| &roster.members);
-            let (harm, fix) = explain(&risk, voters, &movement.after);
+            let (harm, fix) = explain(&risk, voters, movement.new.replicas());
             // A joined cluster's peers are listed nowhere in its manifest.
             let has_unseen_peers =
                 roster.is_none() && (running.joins().is_some() || !running.spec.pd_addresses.is_empty());
@@ -76,36 +76,38 @@ fn audit(edit: &Edit<'_>, report: &mut Report) {
     let Some(roster) = edit.facts.voters(edit.new).filter(|roster| roster.knows_health) else { return };
     let desired = edit.desired(edit.new, Component::Pd);
     if let Err(risk) = safety::pd_scale_in(&roster.members, &desired, &Ordinals::default()) {
-        let (harm, fix) = explain(&risk, &roster.members, &desired);
+        let (harm, fix) = explain(&risk, &roster.members, pd.replicas());
         report.add(pd.field("replicas"), "an unsafe scale-in is under way", harm, fix).according_to(roster.source);
     }
 }
 
-fn explain(risk: &QuorumRisk, voters: &[Voter], staying: &Ordinals) -> (String, String) {
+fn explain(risk: &QuorumRisk, voters: &[Voter], replicas: u32) -> (String, String) {
+    let sick = list(voters.iter().filter(|voter| !voter.healthy).map(|voter| &voter.name));
+    let heal = format!("bring {sick} back to health or let failover replace it");
     match risk {
-        QuorumRisk::RemovesMajority { leaving, members } => (
-            format!("{leaving} of {} would leave at once, and the rest are no majority", count(*members, "PD member")),
-            steps(*members, members - leaving, staying.len()),
-        ),
+        QuorumRisk::RemovesMajority { leaving, members } => {
+            let harm = format!(
+                "{leaving} of {} would leave at once, and the rest are no majority",
+                count(*members, "PD member")
+            );
+            let fix = match members - leaving {
+                0 => "keep at least one member; to stop the cluster, set spec.suspendAction.suspendStatefulSet: true"
+                    .into(),
+                staying if sick.is_empty() => steps(*members, staying, replicas),
+                staying => format!("{heal}, then {}", steps(*members, staying, replicas)),
+            };
+            (harm, fix)
+        }
         QuorumRisk::NoHealthyMajority { after, healthy, members } => {
-            let sick = list(voters.iter().filter(|voter| !voter.healthy).map(|voter| &voter.name));
-            (
-                format!(
-                    "Once {after} has left, only {healthy} of {members} members would be healthy, so PD would lose quorum; unhealthy: {sick}"
-                ),
-                format!("bring {sick} back to health or let failover replace it, then apply again"),
-            )
+            let left = format!("Once {after} has left, only {healthy} of {members} members would be healthy");
+            (format!("{left}, so PD would lose quorum; unhealthy: {sick}"), format!("{heal}, then apply again"))
         }
     }
 }
 
-/// The sizes to pass through, each keeping at least half of the one before.
-fn steps(members: u64, target: u64, target_replicas: u64) -> String {
-    if target == 0 {
-        return "keep at least one member; to stop the cluster, set spec.suspendAction.suspendStatefulSet: true".into();
-    }
-    let peers = target.saturating_sub(target_replicas);
-    let sizes = std::iter::successors(Some(members), |size| (*size > target).then(|| size.div_ceil(2).max(target)));
-    let replicas: Vec<_> = sizes.skip(1).map(|size| (size - peers).to_string()).collect();
-    format!("set replicas to {}, waiting each time until the members have left PD", replicas.join(", then "))
+/// The values of `replicas` to pass through, each keeping at least half of the members before it.
+fn steps(members: u64, staying: u64, replicas: u32) -> String {
+    let sizes = std::iter::successors(Some(members), |size| (*size > staying).then(|| size.div_ceil(2).max(staying)));
+    let values: Vec<_> = sizes.skip(1).map(|size| (u64::from(replicas) + size - staying).to_string()).collect();
+    format!("set replicas to {}, waiting each time until the members have left PD", values.join(", then "))
 }

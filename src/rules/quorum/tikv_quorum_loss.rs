@@ -86,14 +86,14 @@ fn replica_count(edit: &Edit<'_>, running: &TidbCluster) -> (u64, Source) {
 fn fix(edit: &Edit<'_>, seats: &[Seat], staying: &Ordinals, short_by: u64) -> String {
     let ailing =
         seats.iter().filter(|seat| seat.state != StoreState::Up && seat.ordinal.is_none_or(|n| staying.contains(n)));
-    let ailing = list(ailing.map(|seat| format!("{} ({})", seat.name, seat.state.name())));
+    let ailing: Vec<_> = ailing.map(|seat| format!("{} ({})", seat.name, seat.state.name())).collect();
     let enough = u64::from(edit.new.replicas(Component::Tikv)) + short_by;
-    if ailing.is_empty() {
+    if (ailing.len() as u64) < short_by {
         let pd_ctl = edit.pd_ctl();
         format!(
             "keep spec.tikv.replicas at {enough} or more, or first lower the count with `{pd_ctl} config set max-replicas N`"
         )
     } else {
-        format!("bring {ailing} back Up first, or keep spec.tikv.replicas at {enough} or more")
+        format!("bring {} back Up first, or keep spec.tikv.replicas at {enough} or more", list(ailing))
     }
 }

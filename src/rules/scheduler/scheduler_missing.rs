@@ -46,7 +46,8 @@ enum Liveness<'a> {
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
     let mut users = BTreeMap::<_, (Need, Vec<Component>)>::new();
-    for new in edit.new.components() {
+    let discovery = edit.new.component(Component::Discovery).filter(|one| one.own.scheduler_name.is_some());
+    for new in edit.new.components().chain(discovery) {
         if let Some(need) = need(edit, new) {
             let (most, components) = users.entry((new.scheduler(), field(edit, new))).or_insert((need, Vec::new()));
             *most = need.max(*most);
@@ -63,7 +64,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             Liveness::NoLease => (format!("{name} holds no Lease"), need == Need::NamesIt),
             Liveness::Unknown(why) => {
                 report.lacks("scheduler Leases", why);
-                if need == Need::NamesIt {
+                if need == Need::NamesIt || (need == Need::RestartsPods && scheduler != DEFAULT_SCHEDULER) {
                     let harm = format!("If it is not running, new {} pods stay Pending", list(components));
                     report
                         .add(field, format!("{name} could not be checked"), harm, "make sure that it runs")
@@ -96,7 +97,7 @@ fn audit(edit: &Edit<'_>, report: &mut Report) {
 }
 
 fn need(edit: &Edit<'_>, new: Resolved<'_>) -> Option<Need> {
-    if new.replicas() == 0 {
+    if new.replicas() == 0 && new.component != Component::Discovery {
         return None;
     }
     let Some(old) = edit.old_component(new.component) else {
@@ -109,18 +110,22 @@ fn need(edit: &Edit<'_>, new: Resolved<'_>) -> Option<Need> {
     if new.is_suspended() {
         return None;
     }
-    let had_pods = old.replicas() > 0 && !old.is_suspended();
-    if had_pods && restarts_pods(old, new) {
-        return Some(if is_stranded(edit, old) { Need::AddsPods } else { Need::RestartsPods });
+    let had_pods = (old.replicas() > 0 || old.component == Component::Discovery) && !old.is_suspended();
+    if had_pods && restarts_pods(old, new, edit.install.reconciler) {
+        return Some(if costs_no_pod(edit, old, new) { Need::AddsPods } else { Need::RestartsPods });
     }
     let slots_move = old.cluster.slots_text(old.component) != new.cluster.slots_text(new.component);
     let gains_ordinals = slots_move && edit.movement(new.component).is_some_and(|moved| !moved.added.is_empty());
     (!had_pods || new.replicas() > old.replicas() || gains_ordinals).then_some(Need::AddsPods)
 }
 
-/// A component that never got a pod running has none to lose.
-fn is_stranded(edit: &Edit<'_>, old: Resolved<'_>) -> bool {
-    matches!(liveness(edit, old.scheduler()), Liveness::Expired(_)) && !edit.has_started(old.component)
+/// Under a dead scheduler: the component never started, its rollout is stuck already, or the edit goes back to the
+/// image that its pods have.
+fn costs_no_pod(edit: &Edit<'_>, old: Resolved<'_>, new: Resolved<'_>) -> bool {
+    let goes_back =
+        || old.image() != new.image() && edit.status(old.component).is_some_and(|status| status.image == new.image());
+    matches!(liveness(edit, old.scheduler()), Liveness::Expired(_))
+        && (goes_back() || edit.is_stuck(old) || !edit.has_started(old.component))
 }
 
 /// The component's own field if it has or had one, else the cluster's.
@@ -147,11 +152,15 @@ fn liveness<'a>(edit: &Edit<'a>, scheduler: &str) -> Liveness<'a> {
 }
 
 fn belongs_to(lease: &Lease, scheduler: &str) -> bool {
-    if scheduler == DEFAULT_SCHEDULER {
-        return lease.namespace == "kube-system" && lease.name == "kube-scheduler";
+    let is_the_defaults = lease.namespace == "kube-system" && lease.name == "kube-scheduler";
+    if scheduler == DEFAULT_SCHEDULER || is_the_defaults {
+        return scheduler == DEFAULT_SCHEDULER && is_the_defaults;
     }
     let suffix = lease.name.strip_prefix(scheduler).filter(|_| lease.namespace != "kube-node-lease");
-    suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('-'))
+    // A scheduler often ships with other programs, whose Leases start with the same name.
+    let is_a_siblings =
+        |suffix: &str| ["-controller", "-admission", "-webhook"].iter().any(|word| suffix.starts_with(word));
+    suffix.is_some_and(|suffix| suffix.is_empty() || (suffix.starts_with('-') && !is_a_siblings(suffix)))
 }
 
 fn expired(scheduler: &str, lease: &Lease) -> String {

@@ -1,4 +1,5 @@
 use crate::api::guard_policy::Level;
+use crate::api::normal::normal_spec;
 use crate::api::text::list;
 use crate::api::{Component, TidbCluster, WorkloadKind, keys};
 use crate::facts::Source;
@@ -27,7 +28,8 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     let Some(old) = edit.old.filter(|_| !edit.new.slots_keys().is_empty()) else { return };
     let meant = edit.meant_kind(edit.new);
     let newly_meant = meant.filter(|_| meant != edit.meant_kind(old));
-    if newly_meant.is_none() && old.spec == edit.new.spec && !sets_slots(old, edit.new) {
+    let meaning = |cluster| normal_spec(cluster, edit.install.reconciler);
+    if newly_meant.is_none() && !sets_slots(old, edit.new) && meaning(old) == meaning(edit.new) {
         return;
     }
     let (stage, source) = match (edit.facts.workloads.get(), newly_meant) {

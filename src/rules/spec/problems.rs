@@ -11,7 +11,10 @@ use crate::api::{Component, Quantity, Resolved, TidbCluster, WorkloadKind, confi
 pub struct Problem {
     pub field: String,
     pub wrong: String,
+    /// With the field, tells an old problem from a new one.
+    pub identity: String,
     pub fix: &'static str,
+    pub is_only_warning: bool,
 }
 
 const START_SCRIPT_FLAGS: [&str; 4] =
@@ -39,7 +42,8 @@ struct Problems {
 
 impl Problems {
     fn add(&mut self, field: impl Into<String>, wrong: impl Into<String>, fix: &'static str) {
-        self.list.push(Problem { field: field.into(), wrong: wrong.into(), fix });
+        let wrong = wrong.into();
+        self.list.push(Problem { field: field.into(), identity: wrong.clone(), wrong, fix, is_only_warning: false });
     }
 
     fn in_cluster(&mut self, cluster: &TidbCluster) {
@@ -188,7 +192,8 @@ impl Problems {
             [("additionalContainers", &own.additional_containers), ("initContainers", &own.init_containers)]
         {
             for (index, container) in containers.iter().enumerate() {
-                self.in_container(&one.field(&format!("{key}[{index}]")), container);
+                let is_patch = key == "additionalContainers" && one.is_patch(container);
+                self.in_container(&one.field(&format!("{key}[{index}]")), container, is_patch);
             }
         }
         for (index, variable) in own.env.iter().enumerate().filter(|_| one.component != Component::Tiproxy) {
@@ -198,13 +203,12 @@ impl Problems {
         }
     }
 
-    fn in_container(&mut self, field: &str, container: &Container) {
-        if container.image.as_ref().is_none_or(String::is_empty) {
-            self.add(
-                format!("{field}.image"),
-                format!("is missing from {}", echo_name(&container.name)),
-                "give the container an image",
-            );
+    fn in_container(&mut self, field: &str, container: &Container, is_patch: bool) {
+        // Upstream's own example leaves the image out of a patch, though its validation asks for one even there.
+        if container.image.as_ref().is_none_or(String::is_empty) && !(is_patch && self.is_managed) {
+            let (field, wrong) = (format!("{field}.image"), format!("is missing from {}", echo_name(&container.name)));
+            let fix = "give the container an image";
+            self.list.push(Problem { field, identity: wrong.clone(), wrong, fix, is_only_warning: is_patch });
         }
         let Some(resources) = &container.resources else { return };
         let [requests, limits] = [&resources.requests, &resources.limits].map(|amounts| -> Resources {
@@ -218,11 +222,9 @@ impl Problems {
         for (resource, request) in requests.iter().filter(|(resource, _)| *resource != "storage") {
             if let Some(limit) = limits.get(resource).filter(|limit| request > *limit) {
                 let field = crate::api::decode::child_field(&format!("{}.requests", block()), resource);
-                self.add(
-                    field,
-                    format!("{request} is above its limit of {limit}"),
-                    "lower the request or raise the limit",
-                );
+                let (wrong, fix) =
+                    (format!("{request} is above its limit of {limit}"), "lower the request or raise the limit");
+                self.list.push(Problem { field, wrong, identity: fix.into(), fix, is_only_warning: false });
             }
         }
     }

@@ -16,7 +16,9 @@ pub static RULE: Rule = Rule {
                 or an error in `replicas`, `env`, a sidecar's image, storage requests, `dataSubDir`, log volume names, \
                 `evictLeaderTimeout`, `scalePolicy`, source ranges, `pdAddresses`, start script flags, \
                 `configUpdateStrategy`, TiFlash's log paths, or the value of one of our annotations.",
-        passes: "Edits that only reduce such errors, or leave them alone.",
+        passes: "Edits that only reduce such errors, or leave them alone. An entry of `additionalContainers` \
+                 that patches a built-in container may have no image, as in upstream's example; under tidb-operator, whose \
+                 validation asks for one all the same, that warns.",
         route: "Correct the field that the refusal names.",
     },
     check: Some(check),
@@ -35,8 +37,10 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     let mut found = problems_in(edit.new);
     found.retain(|problem| !edit.new.faults.iter().any(|fault| problem.field.starts_with(&fault.field)));
     let known = std::iter::once(edit.old).flatten().flat_map(problems_in);
-    for problem in beyond(known, found, |problem| (without_indices(&problem.field), problem.wrong.clone())) {
-        report.add(problem.field, problem.wrong, "The reconciler could not act on this cluster", problem.fix);
+    for problem in beyond(known, found, |problem| (without_indices(&problem.field), problem.identity.clone())) {
+        report
+            .add(problem.field, problem.wrong, "The reconciler could not act on this cluster", problem.fix)
+            .is_only_warning = problem.is_only_warning;
     }
 }
 

@@ -5,7 +5,7 @@ use toml::Table;
 use crate::api::guard_policy::Level;
 use crate::api::text::echo;
 use crate::api::{Component, Resolved, config};
-use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::rules::{Audit, Easing, Edit, Finding, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {
     id: "data-location-change",
@@ -17,7 +17,8 @@ pub static RULE: Rule = Rule {
         fires: "PD's or TiKV's `dataSubDir` changes; or TiKV's `storage.engine`, `rocksdb.wal-dir`, `raftdb.wal-dir`, \
                 `raftstore.raftdb-path` or `raft-engine.dir`, or the mount that holds one of those directories; or TiFlash \
                 loses a directory of `storage.main.dir`.",
-        passes: "Spelling out the default; log paths, and mounts that hold only logs.",
+        passes: "Spelling out the default; log paths, and mounts that hold only logs. Going back to the defaults \
+                 while a rollout is stuck at its first pod only warns.",
         route: "Join a second TidbCluster with the new paths through `spec.cluster`, then scale this one in.",
     },
     check: Some(check),
@@ -46,7 +47,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
                 HARM,
                 FIX,
             );
-        } else if let (Ok(before), Ok(after)) = (old.config().table(), new.config().table()) {
+        } else if let (Some(before), Some(after)) = (edit.settings(old.config()), edit.settings(new.config())) {
             match new.component {
                 Component::Tikv => tikv_moves((old, &before), (new, &after), &mut moves),
                 Component::Tiflash if was.config != is.config => {
@@ -56,9 +57,20 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             }
         }
         if !moves.findings.is_empty() && edit.holds_data(new.component) {
-            report.findings.append(&mut moves.findings);
+            let is_revert = edit.is_stuck(old) && has_default_locations(edit, new);
+            report
+                .findings
+                .extend(moves.findings.into_iter().map(|finding| Finding { is_only_warning: is_revert, ..finding }));
         }
     }
+}
+
+/// Status does not say what a stuck rollout started from, so only going back to the defaults counts as its revert.
+fn has_default_locations(edit: &Edit<'_>, new: Resolved<'_>) -> bool {
+    let settings = edit.settings(new.config()).unwrap_or_default();
+    new.own.data_sub_dir.is_empty()
+        && tikv_dirs(new, &settings) == tikv_dirs(new, &Table::new())
+        && text(&settings, "storage.engine").is_none_or(|engine| engine == "raft-kv")
 }
 
 fn tikv_moves((old, before): (Resolved<'_>, &Table), (new, after): (Resolved<'_>, &Table), moves: &mut Report) {
@@ -118,7 +130,9 @@ fn tikv_dirs(tikv: Resolved<'_>, table: &Table) -> [(&'static str, PathBuf); 4] 
 /// The innermost extra mount above `dir`: its path and its volume.
 fn holder(tikv: Resolved<'_>, dir: &Path) -> Option<(PathBuf, String)> {
     let claimed = tikv.volumes().into_iter().map(|volume| (volume.mount_path, volume.template));
-    let added = tikv.own.additional_volume_mounts.iter().map(|mount| (mount.mount_path.clone(), mount.name.clone()));
+    let added = tikv.own.additional_volume_mounts.iter().map(|mount| {
+        (mount.mount_path.clone(), format!("{}/{}", mount.name, mount.sub_path.as_deref().unwrap_or_default()))
+    });
     let mounts = claimed.chain(added).filter(|(path, _)| !path.is_empty()).map(|(path, name)| (clean(&path), name));
     mounts.filter(|(path, _)| dir.starts_with(path)).max()
 }

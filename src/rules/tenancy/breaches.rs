@@ -129,7 +129,9 @@ impl Breaches<'_> {
                 judge(image, &|| one.field(&format!("{key}.image")));
             }
         }
-        for (field, container) in containers(one) {
+        for (field, container) in
+            containers(one).filter(|(_, container)| container.image.is_some() || !one.is_patch(container))
+        {
             judge(container.image.as_deref().unwrap_or_default(), &|| format!("{field}.image"));
         }
     }
@@ -144,20 +146,16 @@ impl Breaches<'_> {
         else {
             return;
         };
-        // A sidecar with the server's name is merged into it, image and all.
-        let merged = containers(one).filter(|(_, container)| container.name == one.component.key()).last();
-        let replaced = merged.and_then(|(field, container)| Some((field, version::tag_of(container.image.as_ref()?))));
-        let tag = replaced.as_ref().map_or(one.tag(), |(_, tag)| tag);
+        let tag = one.tag();
         let (side, excess) = match version::parse(tag) {
             Some(version) if range.contains(&version) => return,
             Some(version) if range.starts_above(&version) => ("below", -rank(&version)),
             Some(version) => ("above", rank(&version)),
             None => (tag, 0),
         };
-        let field = replaced.as_ref().map_or_else(|| one.version_field(), |(field, _)| format!("{field}.image"));
         let (subject, found) =
             (format!("{} {side}", one.component.key()), format!("{} runs {}", one.component, echo_name(tag)));
-        self.add("versions", subject, field, found, format!("use a version in {range}")).excess = excess;
+        self.add("versions", subject, one.version_field(), found, format!("use a version in {range}")).excess = excess;
     }
 
     fn host_access(&mut self, one: Resolved<'_>) {
@@ -169,7 +167,8 @@ impl Breaches<'_> {
             let found = format!("{} {what}", one.component);
             self.add("allowHostAccess", found.clone(), field, found, "remove it".into());
         };
-        if one.host_network() {
+        // An empty `discovery` block changes nothing, so only what it sets itself counts.
+        if one.host_network() && (one.component != Component::Discovery || own.host_network.is_some()) {
             refuse(
                 if own.host_network.is_some() { one.field("hostNetwork") } else { "spec.hostNetwork".into() },
                 "uses the host's network".into(),

@@ -1,0 +1,32 @@
+//! The commands that change persisted settings in a running PD.
+
+use crate::api::pd::setting_value::SettingValue;
+use crate::api::pd::settings::{Request, Setting, Shell, Wanted};
+use crate::rules::Edit;
+
+/// PD checks each of these against its partner at every step, so pd-ctl can fail on either order.
+const CHECKED_TOGETHER: [[&str; 2]; 2] = [
+    ["replication.location-labels", "replication.isolation-level"],
+    ["schedule.low-space-ratio", "schedule.high-space-ratio"],
+];
+
+fn shell(edit: &Edit<'_>) -> Shell {
+    Shell { url: edit.pd_url(), tls_flags: edit.client_certificate_flags() }
+}
+
+/// Each in backticks.
+pub fn commands(edit: &Edit<'_>, setting: &Setting, value: &SettingValue, held: Option<&SettingValue>) -> String {
+    let commands = setting.commands(&shell(edit), &value.redacted(), held);
+    commands.iter().map(|command| format!("`{command}`")).collect::<Vec<_>>().join(" and ")
+}
+
+/// One call for `key` and its partner, if both are among the settings to change.
+pub fn joint_command(edit: &Edit<'_>, key: &str, to_change: &[&Wanted]) -> Option<String> {
+    let [first, second] = CHECKED_TOGETHER.iter().find(|pair| pair.contains(&key))?.map(|key| {
+        let Wanted { setting, value } = to_change.iter().find(|wanted| wanted.setting.key == key)?;
+        setting.requests(value, None).pop()
+    });
+    let (Request { path, mut body }, second) = (first?, second?);
+    json_patch::merge(&mut body, &second.body);
+    Some(format!("`{}`", shell(edit).curl(&Request { path, body })))
+}
