@@ -1,0 +1,17 @@
+//! The webhook, `check` and `audit`, as users meet them: the real binary, a real API server and real kubectl.
+//! Only PD is simulated.
+
+mod audit;
+mod cases;
+mod check;
+mod faults;
+mod generated;
+mod kubectl;
+mod limits;
+mod live_pd;
+mod properties;
+mod runbooks;
+mod serving;
+mod support;
+mod tenants;
+mod yaml;

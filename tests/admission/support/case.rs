@@ -1,0 +1,111 @@
+//! The cases in `tests/cases`, whose README explains their keys.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::cluster::{self, Edited};
+use super::{Rules, in_repo};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Install {
+    #[default]
+    Beside,
+    Managed,
+    Fleet,
+}
+
+impl Install {
+    pub fn flags(self) -> &'static [&'static str] {
+        match self {
+            Self::Beside => &[],
+            Self::Managed => &["--reconciler", "tidb-guard"],
+            Self::Fleet => &["--advanced-statefulset"],
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Sets {
+    #[default]
+    Native,
+    Advanced,
+    Half,
+    None,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Case {
+    pub name: String,
+    /// Its own, given on loading.
+    pub namespace: String,
+    given: Value,
+    then: Value,
+    edit: Value,
+    create: bool,
+    deny: BTreeSet<String>,
+    warn: BTreeSet<String>,
+    pub says: String,
+    pub install: Install,
+    sets: Sets,
+    claims: BTreeMap<String, usize>,
+    pub pd: Option<Value>,
+    policies: Vec<Value>,
+    pub schema: bool,
+}
+
+pub fn all() -> Vec<Case> {
+    let files = std::fs::read_dir(in_repo("tests/cases")).unwrap().map(|entry| entry.unwrap().path());
+    let files: BTreeSet<_> = files.filter(|path| path.extension().is_some_and(|end| end == "yaml")).collect();
+    let cases = files.iter().flat_map(|file| {
+        let text = std::fs::read_to_string(file).unwrap();
+        serde_saphyr::from_str::<Vec<Case>>(&text).unwrap_or_else(|error| panic!("{}: {error}", file.display()))
+    });
+    cases.enumerate().map(|(number, case)| Case { namespace: format!("case-{number}"), ..case }).collect()
+}
+
+impl Case {
+    pub fn expected(&self) -> Rules {
+        Rules { deny: self.deny.clone(), warn: self.warn.clone() }
+    }
+
+    pub fn old_cluster(&self) -> Option<Value> {
+        let given = cluster::manifest(&self.namespace).with(self.given.clone());
+        (!self.create).then(|| given.running().with(self.then.clone()))
+    }
+
+    /// The old cluster as `kubectl get` would give it, which marks it as mutated already.
+    pub fn stored_cluster(&self) -> Option<Value> {
+        self.old_cluster().map(|old| old.with(json!({"metadata.uid": "stored"})))
+    }
+
+    pub fn new_cluster(&self, old: Option<&Value>) -> Value {
+        old.unwrap_or(&cluster::manifest(&self.namespace)).with(self.edit.clone())
+    }
+
+    /// The objects of this case alone.
+    pub fn others(&self) -> Vec<Value> {
+        let (native, advanced) = ("apps", "apps.pingcap.com");
+        let groups = match self.sets {
+            _ if self.create => &[][..],
+            Sets::Native => &[native; 3],
+            Sets::Advanced => &[advanced; 3],
+            Sets::Half => &[advanced, native, native],
+            Sets::None => &[],
+        };
+        let namespace = &self.namespace;
+        let sets =
+            groups.iter().zip(["pd", "tikv", "tidb"]).map(|(group, one)| cluster::stateful_set(namespace, group, one));
+        let claims = self
+            .claims
+            .iter()
+            .flat_map(|(template, count)| (0..*count).map(|n| cluster::claim(namespace, template, n)));
+        let policies =
+            self.policies.iter().enumerate().map(|(n, spec)| cluster::policy(namespace, &n.to_string(), spec.clone()));
+        sets.chain(claims).chain(policies).collect()
+    }
+}

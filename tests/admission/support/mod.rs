@@ -1,0 +1,81 @@
+pub mod case;
+pub mod cluster;
+pub mod https;
+pub mod stack;
+pub mod webhook;
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use testbed::Output;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_tidb-guard");
+
+pub fn in_repo(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// A file of upstream's, if their folder has been put beside the checkout.
+pub fn upstream(path: &str) -> Option<PathBuf> {
+    let file = in_repo("../shared/upstream").join(path);
+    if !file.exists() {
+        // Past the test harness's capture, so that it shows on a pass.
+        let _shown = writeln!(std::io::stderr(), "not checked against upstream's {path}: ../shared/upstream is absent");
+    }
+    file.exists().then_some(file)
+}
+
+/// Runs the binary in `dir`.
+pub fn tidb_guard(dir: &Path, args: &[&str], input: &str) -> Output {
+    let mut command = Command::new(BINARY);
+    let piped = command.args(args).current_dir(dir).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = piped.spawn().unwrap();
+    let _may_not_be_read = child.stdin.take().unwrap().write_all(input.as_bytes());
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Output { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+/// The rules that refused, and those that warned.
+#[derive(Debug, Default, PartialEq)]
+pub struct Rules {
+    pub deny: BTreeSet<String>,
+    pub warn: BTreeSet<String>,
+}
+
+impl Rules {
+    pub fn new(deny: &[&str], warn: &[&str]) -> Self {
+        let set = |ids: &[&str]| ids.iter().map(ToString::to_string).collect();
+        Self { deny: set(deny), warn: set(warn) }
+    }
+
+    /// From the JSON of `check` or `audit`.
+    pub fn reported(report: &Value) -> Self {
+        let at = |level: &str| {
+            let findings = report["findings"].as_array().unwrap().iter().filter(|finding| finding["level"] == level);
+            findings.map(|finding| finding["rule"].as_str().unwrap().to_owned()).collect()
+        };
+        Self { deny: at("deny"), warn: at("warn") }
+    }
+
+    /// From kubectl, which must have failed with `(Forbidden)` if, and only if, a rule refused.
+    #[track_caller]
+    pub fn printed(output: &Output) -> Self {
+        let after = |prefix: &str| {
+            let tagged = output.stderr.lines().filter_map(|line| line.strip_prefix(prefix)?.split_once(']'));
+            tagged.map(|(id, _)| id.to_owned()).collect::<BTreeSet<_>>()
+        };
+        let rules = Self { deny: after("  ["), warn: after("Warning: [") };
+        assert_eq!(output.success(), rules.deny.is_empty(), "{}", output.stderr);
+        assert_eq!(output.stderr.contains("(Forbidden)"), !rules.deny.is_empty(), "{}", output.stderr);
+        rules
+    }
+}
+
+#[track_caller]
+pub fn assert_rules(output: &Output, deny: &[&str], warn: &[&str]) {
+    assert_eq!(Rules::printed(output), Rules::new(deny, warn), "{}", output.stderr);
+}

@@ -1,0 +1,64 @@
+- {name: turn TLS on, edit: {spec.tlsCluster.enabled: true}, deny: [tls-toggle]}
+- {name: turn TLS off, given: {spec.tlsCluster.enabled: true}, edit: {spec.tlsCluster: null}, deny: [tls-toggle]}
+- {name: turn TLS on with one PD, given: {spec.pd.replicas: 1}, edit: {spec.tlsCluster.enabled: true}, warn: [tls-toggle]}
+- {name: turn TLS on before PD has shrunk to one, then: {spec.pd.replicas: 1}, edit: {spec.tlsCluster.enabled: true}, deny: [tls-toggle]}
+- {name: spell TLS off and secure the clients, edit: {spec.tlsCluster.enabled: false, spec.tidb.tlsClient.enabled: true}}
+- name: undo a TLS flip that never rolled out
+  then: {spec.tlsCluster.enabled: true, status.pd.synced: false}
+  edit: {spec.tlsCluster.enabled: false}
+
+- {name: a patch downgrade, edit: {spec.version: v8.5.1}, deny: [version-downgrade]}
+- {name: a downgrade with no status, then: {status: null}, edit: {spec.version: v7.5.0}, deny: [version-downgrade]}
+- name: a downgrade by dropping an override
+  given: {spec.tikv.version: v8.5.3}
+  edit: {spec.tikv.version: null}
+  deny: [version-downgrade]
+- {name: an upgrade to a two-digit patch, edit: {spec.version: v8.5.10}}
+- {name: another registry, edit: {spec.pd.baseImage: "example.com:5000/pd"}}
+- {name: a tag that is no version, edit: {spec.version: nightly}, warn: [version-downgrade]}
+- {name: undo an upgrade that has not begun, then: {spec.version: v8.5.3}, edit: {spec.version: v8.5.2}}
+- name: undo a tag that never came up
+  then: &rolling
+    spec.version: v8.5.22
+    status.pd.image: pingcap/pd:v8.5.22
+    status.pd.statefulSet: {replicas: 3, updatedReplicas: 1, currentRevision: a, updateRevision: b}
+    status.pd.members.shop-pd-2.health: false
+  edit: {spec.version: v8.5.2}
+- name: undo an upgrade that one member runs
+  then: {<<: *rolling, status.pd.members.shop-pd-2.health: true}
+  edit: {spec.version: v8.5.2}
+  deny: [version-downgrade]
+
+- {name: remove TiDB while it runs, edit: {spec.tidb: null}, deny: [component-removed]}
+- name: remove TiFlash while a store drains
+  given: {spec.tiflash: &tiflash {replicas: 1, storageClaims: [{resources: {requests: {storage: 1Gi}}}]}}
+  then: {spec.tiflash.replicas: 0, status.tiflash.stores.0.state: Offline}
+  edit: {spec.tiflash: null}
+  deny: [component-removed]
+- {name: remove a drained TiFlash, given: {spec.tiflash: *tiflash, spec.tiflash.replicas: 0}, edit: {spec.tiflash: null}}
+- {name: add TiFlash, edit: {spec.tiflash: *tiflash}}
+
+- {name: a GitOps tool sets the instance label, edit: {"#app.kubernetes.io/instance": apps}, deny: [identity-change]}
+- {name: the instance label equal to the name, edit: {"#app.kubernetes.io/instance": shop}}
+- {name: undo an instance label that never applied, given: {"#app.kubernetes.io/instance": apps}, edit: {metadata.labels: null}}
+- {name: a first cluster domain, edit: {spec.clusterDomain: cluster.local}, warn: [identity-change]}
+- {name: another cluster domain, given: {spec.clusterDomain: a.local}, edit: {spec.clusterDomain: b.local}, deny: [identity-change]}
+- {name: join another cluster, given: {spec.cluster.name: a}, edit: {spec.cluster.name: b}, deny: [identity-change]}
+- {name: spell out the joined namespace, given: {spec.cluster.name: a}, edit: {spec.cluster.namespace: NAMESPACE}}
+
+- name: shrink while suspended
+  given: {spec.tikv.replicas: 4, spec.suspendAction.suspendStatefulSet: true}
+  edit: {spec.tikv.replicas: 3}
+  deny: [suspend-unsafe]
+- name: shrink and resume at once
+  given: {spec.tikv.replicas: 4, spec.suspendAction.suspendStatefulSet: true}
+  edit: {spec.tikv.replicas: 3, spec.suspendAction: null}
+  deny: [suspend-unsafe]
+- name: shrink TiDB and grow TiKV while suspended
+  given: {spec.suspendAction.suspendStatefulSet: true}
+  edit: {spec.tidb.replicas: 1, spec.tikv.replicas: 4}
+- {name: suspend PD alone, edit: {spec.pd.suspendAction.suspendStatefulSet: true}, deny: [suspend-unsafe]}
+- {name: suspend everything, edit: {spec.suspendAction.suspendStatefulSet: true}}
+- name: a downgrade by a sidecar with the server's name
+  edit: {spec.tikv.additionalContainers: [{name: tikv, image: "pingcap/tikv:v7.5.0"}]}
+  deny: [version-downgrade]

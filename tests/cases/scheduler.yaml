@@ -1,0 +1,89 @@
+- name: name a scheduler that has no Lease
+  edit: {spec.schedulerName: yunikorn}
+  deny: [scheduler-missing]
+  says: --known-scheduler yunikorn
+- name: add tidb-scheduler back after it was deleted
+  edit: {spec.schedulerName: tidb-scheduler}
+  deny: [scheduler-missing]
+  says: expire
+- name: remove a component's scheduler, uncovering a dead one
+  given: {spec.schedulerName: tidb-scheduler, spec.tidb.schedulerName: volcano}
+  edit: {spec.tidb.schedulerName: null}
+  deny: [scheduler-missing]
+- name: create under a scheduler that has no Lease
+  create: true
+  edit: {spec.tikv.schedulerName: yunikorn}
+  deny: [scheduler-missing]
+- name: name a live scheduler whose Lease has a release suffix
+  edit: {spec.tikv.schedulerName: volcano}
+- name: a name that only starts like a live scheduler's
+  edit: {spec.tikv.schedulerName: volc}
+  deny: [scheduler-missing]
+- name: name a scheduler that a policy declares
+  edit: {spec.schedulerName: yunikorn}
+  policies: [{schedulers: [yunikorn]}]
+- name: spell out the default scheduler
+  edit: {spec.schedulerName: default-scheduler}
+- name: remove the name at one level while the other has it
+  given: {spec.schedulerName: tidb-scheduler, spec.pd.schedulerName: tidb-scheduler}
+  edit: {spec.pd.schedulerName: null}
+- name: upgrade under a dead scheduler
+  given: {spec.schedulerName: tidb-scheduler}
+  edit: {spec.version: v8.5.3}
+  deny: [scheduler-missing]
+- name: rolled config under a dead scheduler
+  given: {spec.schedulerName: tidb-scheduler}
+  edit: {spec.tidb.config: "token-limit = 5"}
+  deny: [scheduler-missing]
+- name: scale out under a dead scheduler
+  given: {spec.schedulerName: tidb-scheduler}
+  edit: {spec.tidb.replicas: 3}
+  warn: [scheduler-missing]
+- name: edits that touch no pod, under a dead scheduler
+  given: {spec.schedulerName: tidb-scheduler, spec.tikv.requests.cpu: "1"}
+  edit: {spec.tidb.replicas: 1, spec.tidb.service.type: NodePort, spec.tikv.requests.cpu: 1000m, spec.tikv.requests.storage: 300Gi}
+- name: upgrade under a scheduler that never had a Lease
+  given: {spec.schedulerName: yunikorn}
+  edit: {spec.version: v8.5.3}
+  warn: [scheduler-missing]
+
+- name: leave tidb-scheduler with no spread
+  given: {spec.schedulerName: tidb-scheduler}
+  edit: {spec.schedulerName: null}
+  deny: [scheduler-spread-lost]
+  says: "- topologyKey:"
+- name: leave tidb-scheduler for a spread on the cluster
+  given: {spec.schedulerName: tidb-scheduler}
+  edit: {spec.schedulerName: null, spec.topologySpreadConstraints: [{topologyKey: kubernetes.io/hostname}]}
+- name: leave tidb-scheduler for anti-affinity on the component
+  given: {spec.tikv.schedulerName: tidb-scheduler}
+  edit:
+    spec.tikv.schedulerName: null
+    spec.tikv.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution:
+      - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app.kubernetes.io/component: tikv}}}
+- name: leave tidb-scheduler for anti-affinity against other pods
+  given: {spec.tikv.schedulerName: tidb-scheduler}
+  edit:
+    spec.tikv.schedulerName: null
+    spec.tikv.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution:
+      - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: redis}}}
+  deny: [scheduler-spread-lost]
+- name: a spread that selects nothing under a custom instance label
+  given: {spec.schedulerName: tidb-scheduler, "#app.kubernetes.io/instance": prod}
+  edit: {spec.schedulerName: null, spec.topologySpreadConstraints: [{topologyKey: kubernetes.io/hostname}]}
+  deny: [scheduler-spread-lost]
+  says: matchLabels
+- name: leave tidb-scheduler with one replica of each
+  given: {spec.schedulerName: tidb-scheduler, spec.pd.replicas: 1, spec.tikv.replicas: 1}
+  edit: {spec.schedulerName: null}
+- name: leave another scheduler
+  given: {spec.schedulerName: volcano}
+  edit: {spec.schedulerName: null}
+- name: name the default scheduler by its Lease
+  edit: {spec.schedulerName: kube-scheduler}
+  deny: [scheduler-missing]
+- name: undo an upgrade that never began, under a dead scheduler
+  given: {spec.schedulerName: tidb-scheduler}
+  then: {spec.version: v8.5.3}
+  edit: {spec.version: v8.5.2}
+  warn: [scheduler-missing]
