@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use testbed::pd::{Seed, Simulator};
 use testbed::{ControlPlane, eventually};
 
 use crate::support::{Rendered, control_plane, list, read, text};
@@ -93,5 +94,32 @@ async fn the_controller_cannot_delete_a_cluster_or_a_volume_list_secrets_or_writ
     let is_broad =
         |right: &&String| ["*", "rbac.", "admissionregistration.", "exec"].iter().any(|mark| right.contains(mark));
     assert_eq!(granted.iter().find(is_broad), None);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_auditor_role_is_enough_for_audit_and_a_live_check() -> Result<()> {
+    let plane = control_plane().await?;
+    plane.apply(&read("manifests/base/user-roles.yaml")?).await?;
+    plane.apply(&read("manifests/examples/cluster.yaml")?).await?;
+    let pd = Simulator::start()?;
+    pd.seed("db", "shop", &Seed::default())?;
+    let kubeconfig = plane.kubeconfig_for("db", "auditor").await?;
+    let bind = ["create", "clusterrolebinding", "a", "--clusterrole=tidb-guard-auditor", "--serviceaccount=db:auditor"];
+    plane.kubectl(&bind).await?.ok()?;
+    gains(&plane, "system:serviceaccount:db:auditor", "db", "list pingcap.com/tidbclusters").await?;
+
+    // The edit makes the rules ask for Leases, StatefulSets, PVCs and StorageClasses.
+    let edited = read("manifests/examples/cluster.yaml")?
+        .replace("100Gi", "200Gi")
+        .replace("  pd:", "  schedulerName: gone\n  pd:");
+    std::fs::write(plane.dir().join("edited.yaml"), edited)?;
+    for (command, expected) in [("audit -A", "1 cluster"), ("check --live edited.yaml", "[scheduler-missing]")] {
+        let mut program = tokio::process::Command::new(env!("CARGO_BIN_EXE_tidb-guard"));
+        program.args(command.split(' ')).args(["--pd-url", &pd.url_template()]);
+        let output = program.env("KUBECONFIG", &kubeconfig).current_dir(plane.dir()).output().await?;
+        let said = String::from_utf8([output.stdout, output.stderr].concat())?;
+        assert!(said.contains(expected) && !said.to_lowercase().contains("forbidden"), "{command}: {said}");
+    }
     Ok(())
 }
