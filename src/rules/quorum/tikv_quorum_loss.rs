@@ -39,8 +39,8 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     if staying < needed {
         let seats = roster.as_ref().map_or(&[][..], |roster| &roster.members);
         let harm = format!(
-            "Each region has {} ({needed_source}), but {} would stay Up, so the scale-in would never finish",
-            count(needed, "replica"),
+            "Each region has {}, but {} would stay Up, so the scale-in would never finish",
+            replicas(needed, needed_source, source),
             count(staying, "store"),
         );
         let fix = fix(edit, seats, &movement.after, needed - staying);
@@ -63,8 +63,8 @@ fn audit(edit: &Edit<'_>, report: &mut Report) {
     let staying = up_stores_staying(&roster.members, &desired, &Ordinals::default());
     if !leavers.is_empty() && staying < needed {
         let harm = format!(
-            "Each region has {} ({needed_source}), but only {staying} of the other stores are Up",
-            count(needed, "replica")
+            "Each region has {}, but only {staying} of the other stores are Up",
+            replicas(needed, needed_source, roster.source)
         );
         let fix = fix(edit, &roster.members, &desired, needed - staying);
         report
@@ -81,6 +81,12 @@ fn replica_count(edit: &Edit<'_>, running: &TidbCluster) -> (u64, Source) {
         Some(live) => (live, Source::Pd),
         None => by_spec().map_or((settings::DEFAULT_MAX_REPLICAS, Source::Default), |count| (count, Source::OldSpec)),
     }
+}
+
+/// The count names its own source only where that is not the finding's.
+fn replicas(needed: u64, source: Source, of_finding: Source) -> String {
+    let replicas = count(needed, "replica");
+    if source == of_finding { replicas } else { format!("{replicas} ({source})") }
 }
 
 fn fix(edit: &Edit<'_>, seats: &[Seat], staying: &Ordinals, short_by: u64) -> String {
