@@ -10,11 +10,10 @@ use tokio::time::Instant;
 
 use super::Outcome;
 use super::fleet::Fleet;
-use super::kube_args::KubeArgs;
+use super::judging::Judging;
 use super::output::{Checked, Format, Purpose};
 use crate::api::TidbCluster;
 use crate::gather::Asker;
-use crate::pd::PdUrls;
 use crate::rules::Install;
 use crate::verdict::{Scope, Verdict};
 
@@ -36,22 +35,19 @@ pub struct Args {
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
     #[command(flatten)]
-    install: Install,
-    #[command(flatten)]
-    kube: KubeArgs,
-    #[command(flatten)]
-    pd: PdUrls,
+    judging: Judging,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Outcome> {
-    let fleet = Fleet::connect(&args.kube, &args.pd).await?;
+    let fleet = Fleet::connect(&args.judging).await?;
     let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(&fleet.default_namespace));
     let clusters = list(&fleet, namespace).await.context("cannot list the TidbClusters")?;
     let total = clusters.len();
 
     let mut checked = Vec::new();
-    let mut verdicts =
-        futures::stream::iter(clusters).map(|cluster| audit(&fleet, &args.install, cluster)).buffer_unordered(AT_ONCE);
+    let mut verdicts = futures::stream::iter(clusters)
+        .map(|cluster| audit(&fleet, &args.judging.install, cluster))
+        .buffer_unordered(AT_ONCE);
     while let Some(verdict) = verdicts.next().await {
         checked.push(Checked { verdict, origin: None });
         show_progress(checked.len(), total);

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::Outcome;
 use super::fleet::Fleet;
-use super::kube_args::KubeArgs;
+use super::judging::Judging;
 use super::output::{Checked, Format, Purpose};
 use crate::api::TidbCluster;
 use crate::api::pd::PdConfig;
@@ -18,9 +18,7 @@ use crate::defaults;
 use crate::facts::{Facts, Permission};
 use crate::gather::files::{self, Context, FileError, Object};
 use crate::gather::{Asker, BUDGET};
-use crate::pd::PdUrls;
 use crate::policy::PolicySet;
-use crate::rules::Install;
 use crate::verdict::{Change, Scope, Verdict};
 
 #[derive(Debug, clap::Args)]
@@ -49,11 +47,7 @@ pub struct Args {
     #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT")]
     output: Format,
     #[command(flatten)]
-    install: Install,
-    #[command(flatten)]
-    kube: KubeArgs,
-    #[command(flatten)]
-    pd: PdUrls,
+    judging: Judging,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
@@ -154,7 +148,7 @@ fn judge_offline(args: &Args, manifests: &[Manifest], pd_config: Option<&PdConfi
         context.iter().for_each(|context| context.fill(&mut facts, change.running()));
         facts.pd.give_up("that takes --live");
         facts.give_up("that takes --context or --live");
-        Ok(Scope { install: &args.install, namespace, policies, now }.judge(&change, &facts))
+        Ok(Scope { install: &args.judging.install, namespace, policies, now }.judge(&change, &facts))
     };
     manifests.iter().map(judge).collect()
 }
@@ -178,7 +172,7 @@ fn pair<'a>(new: &Manifest, namespace: Option<&str>, olds: &'a [Manifest]) -> Re
 }
 
 async fn judge_live(args: &Args, manifests: &[Manifest], pd_config: Option<&PdConfig>) -> anyhow::Result<Vec<Verdict>> {
-    let fleet = Fleet::connect(&args.kube, &args.pd).await?;
+    let fleet = Fleet::connect(&args.judging).await?;
     let mut verdicts = Vec::new();
     for manifest in manifests {
         let name = manifest.namespace.as_ref().or(args.namespace.as_ref()).unwrap_or(&fleet.default_namespace);
@@ -192,7 +186,7 @@ async fn judge_live(args: &Args, manifests: &[Manifest], pd_config: Option<&PdCo
 
         let mut facts = fleet.facts();
         pd_config.into_iter().for_each(|config| facts.pd.config.set(Ok(config.clone())));
-        let scope = Scope { install: &args.install, namespace, policies, now: args.now.unwrap_or(fleet.now) };
+        let scope = Scope { install: &args.judging.install, namespace, policies, now: args.now.unwrap_or(fleet.now) };
         let about = (change.running(), Asker::Ourselves);
         let mut verdict =
             fleet.live.settle(about, &mut facts, Instant::now() + BUDGET, |facts| scope.judge(&change, facts)).await;

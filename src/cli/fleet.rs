@@ -7,10 +7,9 @@ use jiff::Timestamp;
 use kube::Client;
 use kube::api::{Api, DynamicObject};
 
-use super::kube_args::KubeArgs;
+use super::judging::Judging;
 use crate::facts::{Facts, Leases, Namespace};
 use crate::gather::{Live, kubernetes};
-use crate::pd::PdUrls;
 use crate::policy::{Policy, PolicySet};
 use crate::rules::{self, Unjudged};
 
@@ -28,7 +27,7 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    pub async fn connect(kube: &KubeArgs, pd: &PdUrls) -> anyhow::Result<Self> {
+    pub async fn connect(Judging { kube, pd, .. }: &Judging) -> anyhow::Result<Self> {
         let mut config = kube.config().await?;
         (config.connect_timeout, config.read_timeout) = (Some(PATIENCE / 6), Some(PATIENCE));
         let (default_namespace, server) = (config.default_namespace.clone(), config.cluster_url.clone());

@@ -1,5 +1,6 @@
 //! Reaching Kubernetes the way kubectl does.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use anyhow::Context;
@@ -18,6 +19,18 @@ pub struct KubeArgs {
 
 impl KubeArgs {
     pub async fn config(&self) -> anyhow::Result<Config> {
+        let mut config = self.load().await?;
+        // kubectl never takes HTTPS_PROXY to an API server on its own machine.
+        let host = config.cluster_url.host().unwrap_or_default().trim_matches(['[', ']']);
+        let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+        let variables = ["HTTPS_PROXY", "https_proxy"].map(|name| std::env::var(name).ok()?.parse().ok());
+        if is_local && variables.contains(&config.proxy_url) {
+            config.proxy_url = None;
+        }
+        Ok(config)
+    }
+
+    async fn load(&self) -> anyhow::Result<Config> {
         let options = KubeConfigOptions { context: self.kube_context.clone(), ..Default::default() };
         match &self.kubeconfig {
             Some(path) => {

@@ -6,6 +6,7 @@ mod controller;
 mod crd;
 mod explain;
 mod fleet;
+mod judging;
 mod kube_args;
 mod output;
 mod webhook;

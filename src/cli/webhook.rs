@@ -1,9 +1,7 @@
 //! `tidb-guard webhook`
 
-use super::kube_args::KubeArgs;
+use super::judging::Judging;
 use crate::ops::OpsArgs;
-use crate::pd::PdUrls;
-use crate::rules::Install;
 use crate::webhook::{self, ServerArgs};
 
 #[derive(Debug, clap::Args)]
@@ -13,15 +11,11 @@ pub struct Args {
     #[command(flatten)]
     ops: OpsArgs,
     #[command(flatten)]
-    install: Install,
-    #[command(flatten)]
-    kube: KubeArgs,
-    #[command(flatten)]
-    pd: PdUrls,
+    judging: Judging,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     args.ops.start_logging()?;
-    let client = args.kube.client().await?;
-    webhook::run(args.server, args.ops, args.install, client, args.pd).await
+    let client = args.judging.kube.client().await?;
+    webhook::run(args.server, args.ops, args.judging.install, client, args.judging.pd).await
 }

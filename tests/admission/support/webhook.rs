@@ -43,7 +43,9 @@ impl<'a> Webhook<'a> {
         std::fs::create_dir_all(&dir).unwrap();
         let files = stack.authority.issue(&["127.0.0.1"]).unwrap().write_to(&dir).unwrap();
         let (port, ops_port) = (free_port().unwrap(), free_port().unwrap());
-        command.arg("webhook").args(flags);
+        // Nothing listens there, so every test also shows that proxy variables are ignored.
+        let proxy = format!("http://127.0.0.1:{}", free_port().unwrap());
+        command.arg("webhook").args(flags).env("HTTP_PROXY", &proxy).env("HTTPS_PROXY", &proxy);
         command
             .env("TIDB_GUARD_LISTEN", format!("127.0.0.1:{port}"))
             .env("TIDB_GUARD_OPS_LISTEN", format!("127.0.0.1:{ops_port}"));
