@@ -56,8 +56,9 @@ fn anti_affinity(one: Resolved<'_>) -> Option<Value> {
         || one.scheduler() != DEFAULT_SCHEDULER;
     // With `generateName` there is no name yet to select by.
     (one.replicas() >= 3 && !places_itself && !instance.is_empty()).then(|| {
-        let own_pods = json!({"matchLabels": {keys::INSTANCE_LABEL: instance, keys::COMPONENT_LABEL: one.component.key()}});
-        let term = json!({"labelSelector": own_pods, "topologyKey": "kubernetes.io/hostname"});
-        json!({"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": term}]}})
+        let own_pods = json!({keys::INSTANCE_LABEL: instance, keys::COMPONENT_LABEL: one.component.key()});
+        let term = json!({"labelSelector": {"matchLabels": own_pods}, "topologyKey": "kubernetes.io/hostname"});
+        let preferred = json!([{"weight": 100, "podAffinityTerm": term}]);
+        json!({"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}})
     })
 }

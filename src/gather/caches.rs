@@ -46,11 +46,12 @@ impl Caches {
             }
             policy
         };
-        tokio::select! {
-            never = self.leases.follow(leases, paged.clone().fields(NOT_NODE_LEASES), |lease| Lease::from(lease)) => never,
-            never = self.namespaces.follow(namespaces, paged.clone(), |one| Namespace::new(&one.name_any(), &one.metadata)) => never,
-            never = self.policies.follow(kubernetes::policy_api(client), paged, policy) => never,
-        }
+        let (never, ..) = tokio::join!(
+            self.leases.follow(leases, paged.clone().fields(NOT_NODE_LEASES), |lease| Lease::from(lease)),
+            self.namespaces.follow(namespaces, paged.clone(), |one| Namespace::new(&one.name_any(), &one.metadata)),
+            self.policies.follow(kubernetes::policy_api(client), paged, policy),
+        );
+        never
     }
 
     /// Policies and namespaces must be known, or a tenant would be judged by the wrong rules. Leases need only have

@@ -105,6 +105,14 @@ impl<'a> Edit<'a> {
         self.has_started(component) && !(component == Component::Tiflash && self.old.is_some_and(is_drained))
     }
 
+    /// The way to a layout that a running cluster cannot be changed into.
+    pub fn way_to_rebuild(&self) -> &'static str {
+        match self.is_managed() {
+            true => "restore a backup into a new cluster",
+            false => "join a second TidbCluster through spec.cluster and scale this one in",
+        }
+    }
+
     /// `kubectl VERB tc NAME -n NAMESPACE`
     pub fn kubectl(&self, verb: &str) -> String {
         format!("kubectl {verb} tc {} -n {}", shell_word(self.new.name()), shell_word(self.new.namespace()))

@@ -37,8 +37,10 @@ mod tests {
             kept in btree_set(0..9_u32, 0..8),
             added in btree_set(0..11_u32, 0..3),
         ) {
-            let seat = |ordinal, up| Seat { name: String::new(), ordinal, state: if up { StoreState::Up } else { StoreState::Down } };
-            let seats: Vec<_> = own.iter().map(|(n, up)| seat(Some(*n), *up)).chain(vec![seat(None, true); up_peers]).collect();
+            let state = |up| if up { StoreState::Up } else { StoreState::Down };
+            let seat = |ordinal, up| Seat { name: String::new(), ordinal, state: state(up) };
+            let mut seats = vec![seat(None, true); up_peers];
+            seats.extend(own.iter().map(|(ordinal, up)| seat(Some(*ordinal), *up)));
             let staying = &kept | &added;
 
             let mut afterwards = own.clone();

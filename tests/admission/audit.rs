@@ -33,7 +33,9 @@ async fn finds_each_hazard_in_a_fleet_and_none_in_a_healthy_one() {
     let given = |changes| (changes, json!({}));
     let tiflash = json!({"replicas": 2, "storageClaims": [{"resources": {"requests": {"storage": "1Gi"}}}]});
 
-    let healthy = json!({"spec.schedulerName": "volcano", "spec.pd.config": "[replication]\nmax-replicas = 3", "spec.tiflash": tiflash});
+    let healthy = json!({
+        "spec.schedulerName": "volcano", "spec.pd.config": "[replication]\nmax-replicas = 3", "spec.tiflash": tiflash,
+    });
     add_cluster(&stack, "healthy", given(healthy), vec![]).await;
     add_cluster(&stack, "draining", (json!({"spec.tikv.replicas": 4}), json!({"spec.tikv.replicas": 3})), vec![]).await;
     let idle = (0..30)

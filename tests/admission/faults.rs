@@ -71,7 +71,10 @@ async fn says_which_right_it_lacks_and_recovers_when_it_gets_it() {
     // Leases, StatefulSets and access reviews are still out of reach.
     let doubtful = shop.with(json!({"spec.schedulerName": "yunikorn", "@tikv.tidb.pingcap.com/delete-slots": "[]"}));
     assert_rules(&stack.try_out("replace", &doubtful).await, &[], &["scheduler-missing", "delete-slots-without-asts"]);
-    let glass = json!({"@tidb-guard.dev/override": "tls-toggle", "@tidb-guard.dev/override-reason": "a", "@tidb-guard.dev/override-until": "SOON"});
+    let glass = json!({
+        "@tidb-guard.dev/override": "tls-toggle", "@tidb-guard.dev/override-reason": "a",
+        "@tidb-guard.dev/override-until": "SOON",
+    });
     assert_rules(&stack.try_out("replace", &shop.with(glass)).await, &["override-invalid"], &[]);
 }
 

@@ -33,7 +33,7 @@ async fn changing_max_replicas_in_pd_admits_the_refused_edit() {
 #[tokio::test]
 async fn most_edits_do_not_ask_pd() {
     let (stack, _webhook, shop) = running("no-io", json!({})).await;
-    let edit = json!({"spec.tidb.replicas": 3, "spec.version": "v8.5.3", "spec.pd.config": "lease = 5", "#team": "a"});
+    let edit = json!({"spec.tikv.replicas": 4, "spec.version": "v8.5.3", "spec.pd.config": "lease = 5", "#team": "a"});
     assert_rules(&stack.try_out("replace", &shop.with(edit)).await, &[], &[]);
     assert!(stack.pd.requests("no-io", "shop").is_empty());
 }

@@ -36,7 +36,10 @@ async fn until_admitted(kubectl: &Kubectl, cluster: &Value) -> Output {
 }
 
 fn overriding(rules: &str, until: &str) -> Value {
-    json!({"@tidb-guard.dev/override": rules, "@tidb-guard.dev/override-reason": "an incident", "@tidb-guard.dev/override-until": until})
+    json!({
+        "@tidb-guard.dev/override": rules, "@tidb-guard.dev/override-reason": "an incident",
+        "@tidb-guard.dev/override-until": until,
+    })
 }
 
 #[tokio::test]

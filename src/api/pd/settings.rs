@@ -189,7 +189,9 @@ impl Setting {
             SettingValue::LabelProperty(wanted) => {
                 let requests = label_changes(wanted, held).into_iter().map(|(action, label)| Request {
                     path: "/pd/api/v1/config/label-property",
-                    body: json!({"action": action, "type": label.property, "label-key": label.key, "label-value": label.value}),
+                    body: json!({
+                        "action": action, "type": label.property, "label-key": label.key, "label-value": label.value,
+                    }),
                 });
                 return requests.collect();
             }

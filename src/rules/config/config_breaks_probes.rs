@@ -7,8 +7,8 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "TiDB would stop answering where it is probed.",
-        harm: "The readiness probe, the Service and the reconciler's health check use ports 4000 and 10080 whatever the \
-               config says. The first pod to restart would never count as healthy.",
+        harm: "The readiness probe, the Service and the reconciler's health check use ports 4000 and 10080 whatever \
+               the config says. The first pod to restart would never count as healthy.",
         fires: "TiDB's `port` or `status.status-port` leaves its default, or `status.report-status` turns false.",
         passes: "The defaults spelled out; going back to them.",
         route: "Leave these keys out. For clients to use another port, set `spec.tidb.service.port`.",

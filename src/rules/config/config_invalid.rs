@@ -13,14 +13,15 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "A `config` cannot be read, or would stop PD from starting.",
-        harm: "One TidbCluster that tidb-operator cannot decode makes its whole list fail, so it stops reconciling every \
-               tenant. Its parser, like PD's, knows only TOML 0.4. PD validates its whole file at each start.",
-        fires: "A new or changed `config` is neither a map nor TOML 0.4 text, or is a map with the wrong type for a key \
-                that tidb-operator knows. Dotted keys, mixed arrays and hexadecimal numbers came after 0.4. No override or \
-                policy level eases these. It also fires on a value that stops this PD version from starting, such as `1` \
-                for a float; on `join`, `initial-cluster` and `force-new-cluster`, which can split PD; and on a plain value \
-                where the reconciler needs the section `log` or `security`.",
-        passes: "`[a.b]` headers; quoted keys with dots; unknown keys; `{}` and `\"\"`; mending one of two broken configs.",
+        harm: "One TidbCluster that tidb-operator cannot decode makes its whole list fail, so it stops reconciling \
+               every tenant. Its parser, like PD's, knows only TOML 0.4. PD validates its whole file at each start.",
+        fires: "A new or changed `config` is neither a map nor TOML 0.4 text, or is a map with the wrong type for a \
+                key that tidb-operator knows. Dotted keys, mixed arrays and hexadecimal numbers came after 0.4. No \
+                override or policy level eases these. It also fires on a value that stops this PD version from \
+                starting, such as `1` for a float; on `join`, `initial-cluster` and `force-new-cluster`, which can \
+                split PD; and on a plain value where the reconciler needs the section `log` or `security`.",
+        passes: "`[a.b]` headers; quoted keys with dots; unknown keys; `{}` and `\"\"`; mending one of two broken \
+                 configs.",
         route: "Correct the line or key that the refusal names.",
     },
     check: Some(check),

@@ -9,7 +9,8 @@ pub static RULE: Rule = Rule {
     level: Level::Warn,
     page: Page {
         summary: "tidb-operator would silently drop a key of a map-form config.",
-        harm: "It decodes a map into a frozen list of old keys and forgets the rest, so the setting never reaches the server.",
+        harm: "It decodes a map into a frozen list of old keys and forgets the rest, so the setting never reaches the \
+               server.",
         fires: "A config written as a map gains a key that is not on that list.",
         passes: "A config written as TOML text; managed clusters, where every key is kept.",
         route: "Write the config as TOML text.",

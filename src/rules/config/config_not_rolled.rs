@@ -9,9 +9,10 @@ pub static RULE: Rule = Rule {
     level: Level::Warn,
     page: Page {
         summary: "A config change would restart nothing, and so not take effect.",
-        harm: "Under `InPlace`, the default, only the ConfigMap changes. Each pod picks the change up at whatever restart \
-               comes next, perhaps months later and in the middle of an incident.",
-        fires: "A running component's config changes in meaning while its `configUpdateStrategy` is not `RollingUpdate`.",
+        harm: "Under `InPlace`, the default, only the ConfigMap changes. Each pod picks the change up at whatever \
+               restart comes next, perhaps months later and in the middle of an incident.",
+        fires: "A running component's config changes in meaning while its `configUpdateStrategy` is not \
+                `RollingUpdate`.",
         passes: "Reformatting; an edit that restarts the pods anyway; PD settings that live in etcd.",
         route: "Set `spec.configUpdateStrategy: RollingUpdate`.",
     },

@@ -11,11 +11,13 @@ pub static RULE: Rule = Rule {
     page: Page {
         summary: "A running cluster's names, selectors or PD would change.",
         harm: "The instance label is in every selector, and those are fixed: the Services would lose their pods. \
-               `clusterDomain` is in every member's name and address. `spec.cluster` decides which PD the stores belong to.",
-        fires: "A set `clusterDomain`, the target of `spec.cluster`, or the effective `app.kubernetes.io/instance` label \
-                changes. Setting a first `clusterDomain` only warns. Argo CD sets that label when it tracks by label.",
-        passes: "Adding the label with the cluster's name as its value; the defaulted `cluster.namespace`; going back to \
-                 the label that the StatefulSets have, or to the domain that PD's members still advertise.",
+               `clusterDomain` is in every member's name and address. `spec.cluster` decides which PD the stores \
+               belong to.",
+        fires: "A set `clusterDomain`, the target of `spec.cluster`, or the effective `app.kubernetes.io/instance` \
+                label changes. Setting a first `clusterDomain` only warns. Argo CD sets that label when it tracks by \
+                label.",
+        passes: "Adding the label with the cluster's name as its value; the defaulted `cluster.namespace`; going back \
+                 to the label that the StatefulSets have, or to the domain that PD's members still advertise.",
         route: "Keep the value. In Argo CD, set `application.resourceTrackingMethod: annotation`.",
     },
     check: Some(check),

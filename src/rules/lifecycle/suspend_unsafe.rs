@@ -9,10 +9,10 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "Suspension would skip draining, or take PD from under running stores.",
-        harm: "A suspended component comes back directly at its new size, so the members that were cut are lost undrained. \
-               Without PD, the stores and TiDB keep running and serve nothing.",
-        fires: "PD, TiKV or TiFlash shrinks while it is suspended in the old spec or the new; or PD is suspended while TiKV \
-                or TiFlash is not.",
+        harm: "A suspended component comes back directly at its new size, so the members that were cut are lost \
+               undrained. Without PD, the stores and TiDB keep running and serve nothing.",
+        fires: "PD, TiKV or TiFlash shrinks while it is suspended in the old spec or the new; or PD is suspended while \
+                TiKV or TiFlash is not.",
         passes: "Shrinking TiDB; a scale-out, and undoing one that made no volume; suspending or resuming everything.",
         route: "Resume first and scale in afterwards. Suspend with `spec.suspendAction`, which covers every component.",
     },

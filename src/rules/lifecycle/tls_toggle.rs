@@ -8,11 +8,12 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "TLS between the components would be switched on or off.",
-        harm: "The reconciler changes scheme at once and loses PD, and PD's members keep each other's old URLs. A rolling \
-               restart then splits them into two groups that cannot talk.",
+        harm: "The reconciler changes scheme at once and loses PD, and PD's members keep each other's old URLs. A \
+               rolling restart then splits them into two groups that cannot talk.",
         fires: "The effective `tlsCluster.enabled` of a running cluster changes. Off to on with a single PD member is \
                 upstream's documented route, and only warns.",
-        passes: "Absent to `false`; `tidb.tlsClient`; undoing a flip while PD's members still advertise the old scheme.",
+        passes: "Absent to `false`; `tidb.tlsClient`; undoing a flip while PD's members still advertise the old \
+                 scheme.",
         route: "Scale PD to one member, turn TLS on, update that member's peer URL with etcdctl, and scale out again.",
     },
     check: Some(check),

@@ -12,12 +12,12 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "A component would go back to a version below one that has run.",
-        harm: "TiDB does not support downgrades. PD refuses stores of a lower minor version, PD 8.4 and later cannot go back \
-               to 8.3, and an older server may not read the newer one's data.",
-        fires: "The effective version of PD, TiKV, TiFlash or TiDB falls below one that has run, in the patch level too, \
-                and also by dropping a component's own `version`. What has run is the highest version that PD reports; else \
-                the image in status, unless no updated member is healthy; else the old spec's. A tag that is no version, \
-                such as `nightly`, only warns.",
+        harm: "TiDB does not support downgrades. PD refuses stores of a lower minor version, PD 8.4 and later cannot \
+               go back to 8.3, and an older server may not read the newer one's data.",
+        fires: "The effective version of PD, TiKV, TiFlash or TiDB falls below one that has run, in the patch level \
+                too, and also by dropping a component's own `version`. What has run is the highest version that PD \
+                reports; else the image in status, unless no updated member is healthy; else the old spec's. A tag \
+                that is no version, such as `nightly`, only warns.",
         passes: "Undoing a tag that never ran; another registry; another build of the same release, such as `-fips`.",
         route: "Upgrade to a release with the fix, or restore a backup into a new cluster of the older version.",
     },

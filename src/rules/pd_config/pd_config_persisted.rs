@@ -16,19 +16,19 @@ pub static RULE: Rule = Rule {
     page: Page {
         summary: "A PD setting would change in the file while PD goes on using the value in etcd.",
         harm: "From its first leader on, PD keeps `schedule`, `replication`, `pd-server`, `replication-mode`, \
-               `label-property` and, in later versions, `keyspace`, `micro-service` and `controller` in etcd, and ignores \
-               them in its file. The edit would restart PD and change nothing.",
-        fires: "A key that this PD version persists gets a value that PD does not hold. When PD cannot be read, the value \
-                is compared with the old spec's, else the default; the annotation \
-                `tidb-guard.dev/pd-applied: \"replication.max-replicas=5\"` (pairs separated by `;`) then vouches that PD \
-                holds it, and makes this a warning. Removing such a key warns, since PD keeps the value, and so does replacing a \
-                value that stops PD from starting.",
+               `label-property` and, in later versions, `keyspace`, `micro-service` and `controller` in etcd, and \
+               ignores them in its file. The edit would restart PD and change nothing.",
+        fires: "A key that this PD version persists gets a value that PD does not hold. When PD cannot be read, the \
+                value is compared with the old spec's, else the default; the annotation `tidb-guard.dev/pd-applied: \
+                \"replication.max-replicas=5\"` (pairs separated by `;`) then vouches that PD holds it, and makes this \
+                a warning. Removing such a key warns, since PD keeps the value, and so does replacing a value that \
+                stops PD from starting.",
         passes: "The value that PD already holds; the same value spelled otherwise; a map rewritten as TOML; `log`, \
                  `labels` and `dashboard`; a new cluster; a managed cluster \
                  with `tidb-guard.dev/pd-config: sync`, for every key but `schedule.schedulers`.",
-        route: "Run the pd-ctl command that the refusal gives, then apply again. pd-ctl exits with 0 even when PD refuses, \
-                so read what it prints. PD refuses `max-replicas` and `location-labels` while the placement rule \
-                `pd/default` differs from them; change that rule instead.",
+        route: "Run the pd-ctl command that the refusal gives, then apply again. pd-ctl exits with 0 even when PD \
+                refuses, so read what it prints. PD refuses `max-replicas` and `location-labels` while the placement \
+                rule `pd/default` differs from them; change that rule instead.",
     },
     check: Some(check),
     audit: Audit::With(audit),

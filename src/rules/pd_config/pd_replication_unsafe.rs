@@ -11,10 +11,10 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "The controller would be asked to apply an unsafe `max-replicas`.",
-        harm: "PD accepts any count. Above the number of stores, every region stays short of replicas and no store can be \
-               removed. Below three, PD deletes replicas until one failure stops writes or loses data.",
-        fires: "Under `tidb-guard.dev/pd-config: sync`, `replication.max-replicas` rises above the number of TiKV stores, \
-                or falls below 3.",
+        harm: "PD accepts any count. Above the number of stores, every region stays short of replicas and no store can \
+               be removed. Below three, PD deletes replicas until one failure stops writes or loses data.",
+        fires: "Under `tidb-guard.dev/pd-config: sync`, `replication.max-replicas` rises above the number of TiKV \
+                stores, or falls below 3.",
         passes: "The count that PD already holds; a rise together with enough new stores; a new cluster.",
         route: "Add the stores first. To go below three on purpose, run pd-ctl and then bring the spec into line.",
     },

@@ -9,8 +9,8 @@ pub static RULE: Rule = Rule {
     level: Level::Warn,
     page: Page {
         summary: "PD has no leader, a dead member or a half-finished join.",
-        harm: "etcd adds no member while one is dead or has been added and never started, so PD can neither grow nor be \
-               healed by adding members, and one more failure may cost the quorum.",
+        harm: "etcd adds no member while one is dead or has been added and never started, so PD can neither grow nor \
+               be healed by adding members, and one more failure may cost the quorum.",
         fires: "Only in `audit`: PD has no leader, a member does not answer, or a member has no name.",
         passes: "A PD that is suspended or at 0 replicas. No edit is ever refused by this rule.",
         route: "Delete the member from PD first, then its pod and volume, so that it joins as a new one.",

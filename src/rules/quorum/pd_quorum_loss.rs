@@ -14,12 +14,12 @@ pub static RULE: Rule = Rule {
         harm: "tidb-operator removes PD members without checking those that stay. Without a healthy majority PD elects \
                no leader, every transaction stops, and its membership can no longer be changed to repair it.",
         fires: "The edit makes a member leave, and either taking the leaving members out one by one, highest ordinal \
-                first, leaves no healthy majority at some step, or more than half of today's members leave (3 to 1, \
-                5 to 2, to 0). Members that an earlier edit is still removing count as leaving; added ordinals and the \
-                peers of a joined cluster count as staying. When health is unknown, only the second test is made, and a \
-                warning says so.",
-        passes: "A healthy 5 to 3; 3 to 2 and then 2 to 1; removing the sick member; any scale-out; undoing a scale-out \
-                 that never joined. Going to 0 while PD is down, as pd-recover requires, only warns.",
+                first, leaves no healthy majority at some step, or more than half of today's members leave (3 to 1, 5 \
+                to 2, to 0). Members that an earlier edit is still removing count as leaving; added ordinals and the \
+                peers of a joined cluster count as staying. When health is unknown, only the second test is made, and \
+                a warning says so.",
+        passes: "A healthy 5 to 3; 3 to 2 and then 2 to 1; removing the sick member; any scale-out; undoing a \
+                 scale-out that never joined. Going to 0 while PD is down, as pd-recover requires, only warns.",
         route: "Heal the sick members first. Then scale in by the steps that the refusal lists, letting each finish.",
     },
     check: Some(check),

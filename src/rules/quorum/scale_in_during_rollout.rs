@@ -9,7 +9,8 @@ pub static RULE: Rule = Rule {
     level: Level::Warn,
     page: Page {
         summary: "A scale-in would overlap a rolling upgrade.",
-        harm: "Scaling goes first, so the cluster would run mixed versions for as long as draining takes, which has no limit.",
+        harm: "Scaling goes first, so the cluster would run mixed versions for as long as draining takes, which has no \
+               limit.",
         fires: "PD, TiKV or TiFlash shrinks while status shows a rollout, or in the same edit as a version change.",
         passes: "Scaling TiDB; any scale-out.",
         route: "Make the two changes one after the other.",

@@ -2,6 +2,7 @@ use crate::api::Component;
 use crate::api::guard_policy::Level;
 use crate::api::pd::StoreState;
 use crate::api::text::list;
+use crate::rules::movement::Movement;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {
@@ -9,8 +10,8 @@ pub static RULE: Rule = Rule {
     level: Level::Warn,
     page: Page {
         summary: "Raising replicas again would not bring a draining store back.",
-        harm: "tidb-operator never cancels a store's removal. The store goes on to become a tombstone, and its pod, which \
-               is now wanted again, crash-loops on the old volume.",
+        harm: "tidb-operator never cancels a store's removal. The store goes on to become a tombstone, and its pod, \
+               which is now wanted again, crash-loops on the old volume.",
         fires: "A TiKV or TiFlash ordinal comes back while its store is Offline.",
         passes: "Managed clusters, where the controller cancels the removal.",
         route: "Cancel the removal with `pd-ctl store cancel-delete`, or let the scale-in finish first.",
@@ -25,7 +26,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         return;
     }
     let movements = [Component::Tikv, Component::Tiflash].into_iter().filter_map(|component| edit.movement(component));
-    for movement in movements.filter(|movement| !movement.added.is_empty()) {
+    for movement in movements.filter(|movement| !movement.added.is_empty() && may_have_stores(edit, movement)) {
         let Some(roster) = edit.facts.seats(movement.old.cluster, movement.old.component) else { continue };
         let returning = roster.members.iter().filter(|seat| seat.ordinal.is_some_and(|n| movement.added.contains(n)));
         let draining = list(returning.filter(|seat| seat.state == StoreState::Offline).map(|seat| &seat.name));
@@ -35,4 +36,14 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             report.add(movement.field(), movement.change(), harm, fix).according_to(roster.source);
         }
     }
+}
+
+/// An ordinary scale-out need not ask PD: a synced status lists every store that has not yet become a tombstone.
+fn may_have_stores(edit: &Edit<'_>, movement: &Movement<'_>) -> bool {
+    let component = movement.new.component;
+    edit.status(component).filter(|status| status.is_synced()).is_none_or(|status| {
+        let mut ordinals =
+            status.stores.values().filter_map(|store| component.ordinal_of(edit.new.name(), &store.pod_name));
+        ordinals.any(|ordinal| movement.added.contains(ordinal))
+    })
 }

@@ -12,8 +12,8 @@ pub static RULE: Rule = Rule {
     page: Page {
         summary: "Fewer TiFlash stores would stay than a table has TiFlash replicas.",
         harm: "The leaving store would stay Offline for good, since its replicas have nowhere to go.",
-        fires: "A store leaves, and fewer stay than one of PD's placement rules needs. When PD cannot be read, it warns \
-                and gives the SQL to check with.",
+        fires: "A store leaves, and fewer stay than one of PD's placement rules needs. When PD cannot be read, it \
+                warns and gives the SQL to check with.",
         passes: "Any scale-in, to 0 too, once no table needs the stores; undoing a scale-out that made no store.",
         route: "Run `ALTER TABLE ... SET TIFLASH REPLICA n` on each such table, then apply again.",
     },
@@ -77,7 +77,7 @@ fn harm(needed: u64, staying: u64) -> String {
 
 fn fix(staying: u64) -> String {
     format!(
-        "run `SELECT table_schema, table_name FROM information_schema.tiflash_replica WHERE replica_count > {staying}`, \
-         and `ALTER TABLE ... SET TIFLASH REPLICA {staying}` on each"
+        "run `SELECT table_schema, table_name FROM information_schema.tiflash_replica WHERE replica_count > \
+         {staying}`, and `ALTER TABLE ... SET TIFLASH REPLICA {staying}` on each"
     )
 }

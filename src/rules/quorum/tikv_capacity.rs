@@ -10,8 +10,8 @@ pub static RULE: Rule = Rule {
     page: Page {
         summary: "The TiKV stores that stay would run short of disk.",
         harm: "PD moves no region onto a store that is fuller than `low-space-ratio`, so the scale-in would stall.",
-        fires: "PD's figures show that the data of the leaving stores would take those that stay past `low-space-ratio`, \
-                on average. An added store counts as empty and of average size.",
+        fires: "PD's figures show that the data of the leaving stores would take those that stay past \
+                `low-space-ratio`, on average. An added store counts as empty and of average size.",
         passes: "A scale-in with room to spare. Without live figures the rule is reported as unjudged.",
         route: "Grow the volumes first, or keep more stores.",
     },

@@ -11,13 +11,14 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "Fewer TiKV stores would stay than each region has replicas.",
-        harm: "A store leaves only after its regions have moved, and a store holds one replica of a region at most. With \
-               too few stores the scale-in never ends, and tidb-operator holds back every later TiKV and TiDB change.",
+        harm: "A store leaves only after its regions have moved, and a store holds one replica of a region at most. \
+               With too few stores the scale-in never ends, and tidb-operator holds back every later TiKV and TiDB \
+               change.",
         fires: "The edit makes a store leave, and the Up stores that stay are fewer than the replica count. That count \
-                comes from PD's placement rules, else PD's `max-replicas`, else the old spec's, else it is 3. Stores that \
-                an earlier edit is still removing count as leaving; added ordinals and a joined cluster's peers count as \
-                staying. Label constraints and `isolation-level` are not weighed. For a joined cluster of which nothing \
-                is known but its manifest, it only warns.",
+                comes from PD's placement rules, else PD's `max-replicas`, else the old spec's, else it is 3. Stores \
+                that an earlier edit is still removing count as leaving; added ordinals and a joined cluster's peers \
+                count as staying. Label constraints and `isolation-level` are not weighed. For a joined cluster of \
+                which nothing is known but its manifest, it only warns.",
         passes: "A healthy 4 to 3; 4 to 3 where the leaver is the Down one; replacing a store by a slot; undoing a \
                  scale-out that made no store; 5 to 3 after pd-ctl has lowered the count.",
         route: "Bring the Down stores back, keep more replicas, or first lower the replica count in PD.",
@@ -97,7 +98,8 @@ fn fix(edit: &Edit<'_>, seats: &[Seat], staying: &Ordinals, short_by: u64) -> St
     if (ailing.len() as u64) < short_by {
         let pd_ctl = edit.pd_ctl();
         format!(
-            "keep spec.tikv.replicas at {enough} or more, or first lower the count with `{pd_ctl} config set max-replicas N`"
+            "keep spec.tikv.replicas at {enough} or more, or first lower the count with `{pd_ctl} config set \
+             max-replicas N`"
         )
     } else {
         format!("bring {} back Up first, or keep spec.tikv.replicas at {enough} or more", list(ailing))

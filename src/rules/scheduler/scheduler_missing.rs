@@ -16,12 +16,13 @@ pub static RULE: Rule = Rule {
         harm: "Kubernetes accepts any `schedulerName`. Running pods carry on, but each new or restarted one stays \
                Pending with no event, so a rolling restart takes a member down for good.",
         fires: "A component's effective `schedulerName` changes, by removal too, or a new cluster names a custom one, \
-                and that scheduler holds no fresh Lease. The default scheduler's Lease is `kube-system/kube-scheduler`; \
-                any other's has the scheduler's name, with or without a `-suffix`, in any namespace. It also fires when \
-                the edit restarts pods under a scheduler whose Lease has expired. It only warns when the edit only adds \
-                pods, when a custom scheduler already in use has no Lease at all, or when Leases cannot be read.",
-        passes: "Empty to `default-scheduler` and back; removal at one level while the other still names it; edits that \
-                 touch no pod; a scheduler declared by `--known-scheduler` or a policy's `schedulers`.",
+                and that scheduler holds no fresh Lease. The default scheduler's Lease is \
+                `kube-system/kube-scheduler`; any other's has the scheduler's name, with or without a `-suffix`, in \
+                any namespace. It also fires when the edit restarts pods under a scheduler whose Lease has expired. It \
+                only warns when the edit only adds pods, when a custom scheduler already in use has no Lease at all, \
+                or when Leases cannot be read.",
+        passes: "Empty to `default-scheduler` and back; removal at one level while the other still names it; edits \
+                 that touch no pod; a scheduler declared by `--known-scheduler` or a policy's `schedulers`.",
         route: "Start the scheduler, or name one that runs. If it runs without a Lease, declare it.",
     },
     check: Some(check),
@@ -169,8 +170,8 @@ fn expired(scheduler: &str, lease: &Lease) -> String {
 
 fn fix(scheduler: &str) -> String {
     format!(
-        "start {}, or name a scheduler that runs. If it runs without a Lease, declare it with `--known-scheduler {}` or \
-         in a GuardPolicy's `schedulers`",
+        "start {}, or name a scheduler that runs. If it runs without a Lease, declare it with `--known-scheduler {}` \
+         or in a GuardPolicy's `schedulers`",
         echo_name(scheduler),
         shell_word(&crate::api::text::shorten(scheduler, 253)),
     )

@@ -13,10 +13,12 @@ pub static RULE: Rule = Rule {
         summary: "PD or TiKV would leave tidb-scheduler with nothing else to keep its pods apart.",
         harm: "tidb-scheduler keeps a majority of PD members, or of a region's replicas, off any one node. No other \
                scheduler does, and tidb-operator adds no rule of its own, so losing one node could lose the quorum.",
-        fires: "PD or TiKV with three or more replicas leaves `tidb-scheduler`, alive or not, and has neither a topology \
-                spread nor a pod anti-affinity that selects its own pods. Under a custom `app.kubernetes.io/instance` \
-                label, a spread selects none of them unless its `matchLabels` repeats that label.",
-        passes: "The same edit with either, on the cluster or on the component; fewer replicas; leaving another scheduler.",
+        fires: "PD or TiKV with three or more replicas leaves `tidb-scheduler`, alive or not, and has neither a \
+                topology spread nor a pod anti-affinity that selects its own pods. Under a custom \
+                `app.kubernetes.io/instance` label, a spread selects none of them unless its `matchLabels` repeats \
+                that label.",
+        passes: "The same edit with either, on the cluster or on the component; fewer replicas; leaving another \
+                 scheduler.",
         route: "Add `topologySpreadConstraints` in the same edit. The refusal shows the lines.",
     },
     check: Some(check),

@@ -10,11 +10,11 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "A leftover delete-slots annotation would stop a migration between the kinds of StatefulSet.",
-        harm: "While one such annotation exists, even `[]`, tidb-operator exits at start-up instead of migrating, and no \
-               cluster in any namespace is reconciled. Our controller holds that one cluster.",
+        harm: "While one such annotation exists, even `[]`, tidb-operator exits at start-up instead of migrating, and \
+               no cluster in any namespace is reconciled. Our controller holds that one cluster.",
         fires: "A slots annotation is left on a cluster whose migration this edit starts, or whose spec or slots this \
-                edit changes while a migration is pending or half done. `audit` reports any on a cluster that has a native \
-                StatefulSet.",
+                edit changes while a migration is pending or half done. `audit` reports any on a cluster that has a \
+                native StatefulSet.",
         passes: "An edit that only removes slots annotations, even some of them; status and label writes; a finished \
                  migration.",
         route: "Remove the annotations with the `kubectl annotate` line that the refusal gives, and from the manifest.",

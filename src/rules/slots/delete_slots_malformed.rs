@@ -11,8 +11,8 @@ pub static RULE: Rule = Rule {
         summary: "A delete-slots annotation cannot be read.",
         harm: "tidb-operator stops reconciling the whole cluster, failover included, and still shows it as Ready. A \
                negative slot gives one pod too many.",
-        fires: "A new or changed `COMPONENT.tidb.pingcap.com/delete-slots` is not a JSON array of non-negative int32, or \
-                lists more than 10,000.",
+        fires: "A new or changed `COMPONENT.tidb.pingcap.com/delete-slots` is not a JSON array of non-negative int32, \
+                or lists more than 10,000.",
         passes: "Spaces, duplicates and any order; a bad value that the edit leaves alone.",
         route: "Write the ordinals as a quoted array, such as `'[1,3]'`.",
     },

@@ -7,8 +7,8 @@ pub static RULE: Rule = Rule {
     level: Level::Warn,
     page: Page {
         summary: "A change of slots would replace pods, not only remove them.",
-        harm: "A slot without a matching cut in `replicas` adds a pod at the top. Removing a slot fills the hole with an \
-               empty pod and then drains the highest one. Either moves a whole member's data.",
+        harm: "A slot without a matching cut in `replicas` adds a pod at the top. Removing a slot fills the hole with \
+               an empty pod and then drains the highest one. Either moves a whole member's data.",
         fires: "A component's set of ordinals both loses and gains members.",
         passes: "A slot added with `replicas` lowered to match; a slot removed with `replicas` raised to match.",
         route: "If only a removal was meant, lower `replicas` in the same edit.",

@@ -9,11 +9,11 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "Delete slots are set for a component on a native StatefulSet.",
-        harm: "tidb-operator drains the member that the slot names, and Kubernetes then deletes the highest pod, which was \
-               not drained: two members are lost. Even an empty list stops a later migration.",
-        fires: "Slots, even `[]`, are added or changed for a component on a native StatefulSet, or on a new cluster that \
-                will get one. A new cluster gets Advanced StatefulSets under `--advanced-statefulset` or, if managed, the \
-                annotation `tidb-guard.dev/workload: advanced`. When the kind is unknown, it only warns.",
+        harm: "tidb-operator drains the member that the slot names, and Kubernetes then deletes the highest pod, which \
+               was not drained: two members are lost. Even an empty list stops a later migration.",
+        fires: "Slots, even `[]`, are added or changed for a component on a native StatefulSet, or on a new cluster \
+                that will get one. A new cluster gets Advanced StatefulSets under `--advanced-statefulset` or, if \
+                managed, the annotation `tidb-guard.dev/workload: advanced`. When the kind is unknown, it only warns.",
         passes: "Removing the annotation; spelling the same slots differently; slots on an Advanced StatefulSet.",
         route: "Scale in from the highest ordinal, or migrate to Advanced StatefulSets first.",
     },

@@ -9,8 +9,8 @@ pub static RULE: Rule = Rule {
     level: Level::Warn,
     page: Page {
         summary: "A cluster has StatefulSets of both kinds.",
-        harm: "A migration has stopped part of the way. With its feature off, tidb-operator exits at start-up while any \
-               Advanced StatefulSet exists; with it on, it exits until the migration can finish.",
+        harm: "A migration has stopped part of the way. With its feature off, tidb-operator exits at start-up while \
+               any Advanced StatefulSet exists; with it on, it exits until the migration can finish.",
         fires: "Only in `audit`: a cluster owns both native and Advanced StatefulSets.",
         passes: "A migration that is pending or finished. No edit is ever refused by this rule.",
         route: "Remove any leftover slots, make sure that the Advanced StatefulSet controller runs, and let it finish.",

@@ -9,13 +9,14 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "A cluster with holes in its ordinals would go back to native StatefulSets.",
-        harm: "A native StatefulSet runs ordinals 0 to `replicas` - 1 and no others. It would fill the holes with empty \
-               pods and delete the highest ones without draining them.",
-        fires: "A managed cluster on Advanced StatefulSets gains `tidb-guard.dev/workload: native` while a component has \
-                a hole below its highest ordinal: in the old spec, in the new one, or among the members that still run.",
+        harm: "A native StatefulSet runs ordinals 0 to `replicas` - 1 and no others. It would fill the holes with \
+               empty pods and delete the highest ones without draining them.",
+        fires: "A managed cluster on Advanced StatefulSets gains `tidb-guard.dev/workload: native` while a component \
+                has a hole below its highest ordinal: in the old spec, in the new one, or among the members that still \
+                run.",
         passes: "Ordinals that are 0 to `replicas` - 1.",
-        route: "Remove the slots annotations in an edit of their own. The controller fills the holes and then drains the \
-                highest pods. Once the cluster is Ready, set the annotation.",
+        route: "Remove the slots annotations in an edit of their own. The controller fills the holes and then drains \
+                the highest pods. Once the cluster is Ready, set the annotation.",
     },
     check: Some(check),
     audit: Audit::Never,
@@ -42,7 +43,8 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         };
         let fix = match component.slots_key().filter(|key| old.metadata.annotation(key).is_some()) {
             Some(key) => format!(
-                "first run `{} {key}-`, which fills the holes and drains the highest pods; when the cluster is Ready, apply again",
+                "first run `{} {key}-`, which fills the holes and drains the highest pods; when the cluster is Ready, \
+                 apply again",
                 edit.kubectl("annotate")
             ),
             None => "set no slots, wait until the holes are filled and the cluster is Ready, then apply again".into(),

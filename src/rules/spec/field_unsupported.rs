@@ -8,7 +8,8 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "A managed cluster would use a field that our controller does not honour.",
-        harm: "The field would do nothing, so the controller leaves such a cluster alone rather than run it half as asked.",
+        harm: "The field would do nothing, so the controller leaves such a cluster alone rather than run it half as \
+               asked.",
         fires: "A managed cluster gains a field that `docs/fields.md` lists as refused, or one that does not exist.",
         passes: "Clusters that tidb-operator reconciles; the field's zero value or default.",
         route: "Remove the field, or run the cluster under tidb-operator.",

@@ -9,8 +9,8 @@ pub static RULE: Rule = Rule {
         summary: "The cluster's name would give invalid Service or pod names.",
         harm: "The TidbCluster is stored, but its Services or pods can never be created.",
         fires: "A new cluster's name has a dot or starts with a digit, or a new cluster or component would have a \
-                StatefulSet name over 52 characters, which leaves no room for the revision label. That allows 47 characters \
-                with TiKV or TiDB, and 44 with TiFlash.",
+                StatefulSet name over 52 characters, which leaves no room for the revision label. That allows 47 \
+                characters with TiKV or TiDB, and 44 with TiFlash.",
         passes: "A cluster that already runs.",
         route: "Choose a shorter name that starts with a letter.",
     },
@@ -31,7 +31,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         let fix = match edit.old {
             None => format!("use a name of at most {room} characters"),
             Some(_) => {
-                format!("run {tightest} from a second TidbCluster with a shorter name, joined through spec.cluster")
+                format!("use a name of at most {room} characters: {}", edit.way_to_rebuild())
             }
         };
         let harm = format!("{tightest}'s pods could not be created under a name longer than {room}");

@@ -10,14 +10,14 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "The spec would hold a value that the reconciler cannot act on.",
-        harm: "On a failed validation tidb-operator skips the cluster on every pass, with no failover, and leaves it shown \
-               as Ready. With a request above its limit, the first pod to restart cannot be created again.",
-        fires: "The edit adds a value of the wrong type, which no override or policy level eases; a request above its limit; \
-                or an error in `replicas`, `env`, a sidecar's image, storage requests, `dataSubDir`, log volume names, \
-                `evictLeaderTimeout`, `scalePolicy`, source ranges, `pdAddresses`, start script flags, \
+        harm: "On a failed validation tidb-operator skips the cluster on every pass, with no failover, and leaves it \
+               shown as Ready. With a request above its limit, the first pod to restart cannot be created again.",
+        fires: "The edit adds a value of the wrong type, which no override or policy level eases; a request above its \
+                limit; or an error in `replicas`, `env`, a sidecar's image, storage requests, `dataSubDir`, log volume \
+                names, `evictLeaderTimeout`, `scalePolicy`, source ranges, `pdAddresses`, start script flags, \
                 `configUpdateStrategy`, TiFlash's log paths, or the value of one of our annotations.",
-        passes: "Edits that only reduce such errors, or leave them alone. An entry of `additionalContainers` \
-                 that patches a built-in container may have no image, as in upstream's example; under tidb-operator, whose \
+        passes: "Edits that only reduce such errors, or leave them alone. An entry of `additionalContainers` that \
+                 patches a built-in container may have no image, as in upstream's example; under tidb-operator, whose \
                  validation asks for one all the same, that warns.",
         route: "Correct the field that the refusal names.",
     },

@@ -12,14 +12,15 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "A server would look for its data somewhere else.",
-        harm: "Nothing moves the data. Each restarted server finds an empty directory or an engine that it cannot open; a PD \
-               that finds none can found a new cluster.",
+        harm: "Nothing moves the data. Each restarted server finds an empty directory or an engine that it cannot \
+               open; a PD that finds none can found a new cluster.",
         fires: "PD's or TiKV's `dataSubDir` changes; or TiKV's `storage.engine`, `rocksdb.wal-dir`, `raftdb.wal-dir`, \
-                `raftstore.raftdb-path` or `raft-engine.dir`, or the mount that holds one of those directories; or TiFlash \
-                loses a directory of `storage.main.dir`.",
+                `raftstore.raftdb-path` or `raft-engine.dir`, or the mount that holds one of those directories; or \
+                TiFlash loses a directory of `storage.main.dir`.",
         passes: "Spelling out the default; log paths, and mounts that hold only logs. Going back to the defaults \
                  while a rollout is stuck at its first pod only warns.",
-        route: "Join a second TidbCluster with the new paths through `spec.cluster`, then scale this one in.",
+        route: "Join a second TidbCluster with the new paths through `spec.cluster`, then scale this one in. For a \
+                managed cluster, restore a backup into a new one.",
     },
     check: Some(check),
     audit: Audit::Never,
@@ -27,7 +28,7 @@ pub static RULE: Rule = Rule {
 };
 
 const HARM: &str = "Nothing moves the data, so each server would restart without it";
-const FIX: &str = "keep it as it is; to move, join a second TidbCluster through spec.cluster and scale this one in";
+const FIX: &str = "keep it as it is";
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
     for (old, new) in Component::STATEFUL.into_iter().filter_map(|component| edit.both(component)) {
@@ -58,9 +59,10 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         }
         if !moves.findings.is_empty() && edit.holds_data(new.component) {
             let is_revert = edit.is_stuck(old) && has_default_locations(edit, new);
-            report
-                .findings
-                .extend(moves.findings.into_iter().map(|finding| Finding { is_only_warning: is_revert, ..finding }));
+            for finding in moves.findings {
+                let fix = format!("{}; to move the data, {}", finding.fix, edit.way_to_rebuild());
+                report.findings.push(Finding { fix, is_only_warning: is_revert, ..finding });
+            }
         }
     }
 }

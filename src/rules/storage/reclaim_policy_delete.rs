@@ -8,8 +8,8 @@ pub static RULE: Rule = Rule {
     level: Level::Warn,
     page: Page {
         summary: "Volumes would be erased once their claims go.",
-        harm: "The policy is patched onto every bound volume, those left by earlier scale-ins too. Deleting a PVC or the \
-               namespace then destroys the data.",
+        harm: "The policy is patched onto every bound volume, those left by earlier scale-ins too. Deleting a PVC or \
+               the namespace then destroys the data.",
         fires: "`pvReclaimPolicy` leaves `Retain`, or `enablePVReclaim` turns on, on a new cluster too.",
         passes: "Going back to `Retain`; other edits to a cluster that already has either.",
         route: "Keep `Retain` for data that matters.",

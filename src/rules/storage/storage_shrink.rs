@@ -13,7 +13,8 @@ pub static RULE: Rule = Rule {
                fills up first.",
         fires: "A request is lowered to less than the volumes' size in status, or else than the old request.",
         passes: "Equal quantities in other units; undoing growth that never happened.",
-        route: "Keep the size. To move to smaller disks, join a second TidbCluster that has them, then scale this one in.",
+        route: "Keep the size. To move to smaller disks, join a second TidbCluster that has them, then scale this one \
+                in.",
     },
     check: Some(check),
     audit: Audit::Never,

@@ -11,12 +11,13 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "A running component would gain or lose a volume.",
-        harm: "A StatefulSet's claim templates are fixed. tidb-operator fails on every pass from then on, and a volume that \
-               is dropped takes its data out of the server's reach.",
+        harm: "A StatefulSet's claim templates are fixed. tidb-operator fails on every pass from then on, and a volume \
+               that is dropped takes its data out of the server's reach.",
         fires: "The set of `storageVolumes` names changes, or TiFlash loses a claim.",
-        passes: "Reordering named volumes; growing them; another TiFlash claim; undoing a change that never applied; any \
-                 change to a TiFlash that has been drained to 0.",
-        route: "Join a second TidbCluster with the new layout through `spec.cluster`, then scale this one in.",
+        passes: "Reordering named volumes; growing them; another TiFlash claim; undoing a change that never applied; \
+                 any change to a TiFlash that has been drained to 0.",
+        route: "Join a second TidbCluster with the new layout through `spec.cluster`, then scale this one in. For a \
+                managed cluster, restore a backup into a new one.",
     },
     check: Some(check),
     audit: Audit::Never,
@@ -46,10 +47,8 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             .map(|(verb, which)| format!("{verb} {which}"))
             .collect();
         let fix = match is_tiflash {
-            true => "keep the claims, or scale TiFlash to 0, let it drain, and then change them",
-            false => {
-                "keep the volumes; for a new layout, join a second TidbCluster through spec.cluster and scale this one in"
-            }
+            true => "keep the claims, or scale TiFlash to 0, let it drain, and then change them".into(),
+            false => format!("keep the volumes; for a new layout, {}", edit.way_to_rebuild()),
         };
         let harm = format!(
             "The claim templates of {}'s StatefulSet are fixed, so the change could not be applied",

@@ -9,10 +9,11 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "A cluster would be re-created on only some of its retained volumes.",
-        harm: "PVCs outlive their TidbCluster, and a new one of the same name takes them over. Members whose volumes it \
-               leaves out are lost without being drained, which can cost PD its quorum and regions their data.",
-        fires: "A new cluster or component finds PVCs of its name, not retired by a scale-in, outside its own ordinals. \
-                When they match, it warns that the version, TLS and data paths could not be compared with the old cluster's.",
+        harm: "PVCs outlive their TidbCluster, and a new one of the same name takes them over. Members whose volumes \
+               it leaves out are lost without being drained, which can cost PD its quorum and regions their data.",
+        fires: "A new cluster or component finds PVCs of its name, not retired by a scale-in, outside its own \
+                ordinals. When they match, it warns that the version, TLS and data paths could not be compared with \
+                the old cluster's.",
         passes: "A restore at the same size or larger; PVCs that a scale-in retired.",
         route: "Restore at the old size and then scale in, or delete the PVCs if their data is not wanted.",
     },

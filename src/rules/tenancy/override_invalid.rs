@@ -10,11 +10,11 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "An override is incomplete, or its author may not set it.",
-        harm: "A stored override is honoured by later edits and by the controller, so it is checked when it is written. For \
-               the same reason, no policy level eases this rule.",
+        harm: "A stored override is honoured by later edits and by the controller, so it is checked when it is \
+               written. For the same reason, no policy level eases this rule.",
         fires: "`tidb-guard.dev/override`, `override-reason` or `override-until` is added or changed without a reason, \
-                known rule ids, an end within 7 days, or the RBAC verb `override`. That verb is needed on the TidbCluster, \
-                or on `guardpolicies` for a rule that a policy imposes or raises.",
+                known rule ids, an end within 7 days, or the RBAC verb `override`. That verb is needed on the \
+                TidbCluster, or on `guardpolicies` for a rule that a policy imposes or raises.",
         passes: "Removing the override; one that has expired, which is inert.",
         route: "Complete the three annotations, or have someone with the permission apply the edit.",
     },

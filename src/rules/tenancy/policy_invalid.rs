@@ -9,9 +9,9 @@ pub static RULE: Rule = Rule {
     page: Page {
         summary: "A GuardPolicy cannot be read as its author meant it.",
         harm: "A mistyped rule id, range or selector would leave tenants unguarded without anyone noticing.",
-        fires: "A GuardPolicy is written with an unknown rule, component or field, a bad range, size or selector, a minimum \
-                above its maximum, or a default that its own limits refuse. If such a policy is stored all the same, each \
-                unreadable part gets its strictest meaning, and every edit under it carries a warning.",
+        fires: "A GuardPolicy is written with an unknown rule, component or field, a bad range, size or selector, a \
+                minimum above its maximum, or a default that its own limits refuse. If such a policy is stored all the \
+                same, each unreadable part gets its strictest meaning, and every edit under it carries a warning.",
         passes: "Deleting the policy; an edit that mends some of its faults.",
         route: "Correct the field that the refusal names.",
     },

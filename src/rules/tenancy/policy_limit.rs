@@ -10,9 +10,9 @@ pub static RULE: Rule = Rule {
     page: Page {
         summary: "The edit breaks one of a GuardPolicy's `limits`.",
         harm: "The platform team has set bounds for this namespace.",
-        fires: "The edit breaks a limit, or goes further past one. Limits are judged on the merged pod, with its sidecars, \
-                helper and init containers. An absent value fails a limit that is set: no storage class, a tag that is no \
-                version, the default helper image, or no block for a component with a minimum.",
+        fires: "The edit breaks a limit, or goes further past one. Limits are judged on the merged pod, with its \
+                sidecars, helper and init containers. An absent value fails a limit that is set: no storage class, a \
+                tag that is no version, the default helper image, or no block for a component with a minimum.",
         passes: "Moving toward the limit; other edits to a cluster that was already past it.",
         route: "Stay within the limit, or ask the policy's owner to change it or to apply an override.",
     },
