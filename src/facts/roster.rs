@@ -141,7 +141,7 @@ impl Facts {
         let members = Seat::all_in(running, component, status);
         // Suspension clears the list, and a bootstrapped TiKV with no store at all has had its status blanked.
         let was_cleared = status.phase == "Suspend" || (status.boot_strapped && status.tombstone_stores.is_empty());
-        let is_truly_empty = status.is_synced() && !was_cleared;
+        let is_truly_empty = status.is_synced() && status.stateful_set.is_some() && !was_cleared;
         (!members.is_empty() || is_truly_empty).then(|| Roster {
             members,
             source: Source::Status,

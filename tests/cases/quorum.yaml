@@ -89,6 +89,13 @@
   edit: {spec.tikv.replicas: 2}
   deny: [tikv-quorum-loss]
   says: at 3 or more
+- name: TiKV 3 to 1 with a status that is blank but synced
+  then: {status.tikv: {synced: true}}
+  edit: {spec.tikv.replicas: 1}
+  deny: [tikv-quorum-loss]
+- name: TiKV 3 to 1 before any store has registered
+  then: {status.tikv.stores: null, status.tikv.bootStrapped: null}
+  edit: {spec.tikv.replicas: 1}
 - name: TiKV 4 to 3
   given: {spec.tikv.replicas: 4}
   edit: {spec.tikv.replicas: 3}
