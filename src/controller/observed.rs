@@ -92,6 +92,8 @@ pub struct Pod {
     pub deleting: bool,
     pub node: Option<String>,
     pub running: bool,
+    /// Annotated `runmode: debug`: someone is working in it, and its server is down on purpose.
+    pub debugged: bool,
     pub ready_since: Option<Timestamp>,
     /// Why it does not run, in Kubernetes' words.
     pub trouble: Option<String>,

@@ -37,30 +37,40 @@ fn spec() -> Value {
 async fn live_through(world: World) -> Result<()> {
     world.nodes.add_storage_class("fast", true).await?;
     world.plane.kubectl(&["label", "nodes", "--all", "dedicated=infra"]).await?.ok()?;
-    let controller = world.controller(&[])?;
     let cluster = Cluster::create(&world.client, NAMESPACE, spec()).await?;
-    let life = Life { world: &world, controller: &controller, cluster };
-    let stages = async {
-        life.is_created().await?;
-        life.scales_tikv().await?;
-        life.scales_pd().await?;
-        life.fails_over().await?;
-        life.upgrades().await?;
-        life.reverts().await?;
-        life.then_costs_no_writes().await
-    };
-    controller.explain(stages.await)?;
+    let mut life = Life { world: &world, controller: world.controller(&[])?, cluster };
+    let outcome = life.goes_on().await;
+    life.controller.explain(outcome)?;
     assert_eq!(world.pd.with_site(NAMESPACE, NAME, |site| site.foundings.len()), 1);
     Ok(())
 }
 
 struct Life<'a> {
     world: &'a World,
-    controller: &'a Controller,
+    controller: Controller,
     cluster: Cluster,
 }
 
 impl Life<'_> {
+    async fn goes_on(&mut self) -> Result<()> {
+        self.is_created().await?;
+        self.scales_tikv().await?;
+        self.scales_pd().await?;
+        self.replace_controller(&[("failover-period", "5s")]).await?;
+        self.fails_over().await?;
+        self.replace_controller(&[]).await?;
+        self.upgrades().await?;
+        self.reverts().await?;
+        self.then_costs_no_writes().await
+    }
+
+    async fn replace_controller(&mut self, flags: &[(&str, &str)]) -> Result<()> {
+        self.controller.process.signal("KILL")?;
+        self.controller.process.wait().await?;
+        self.controller = self.world.controller(flags)?;
+        Ok(())
+    }
+
     fn pd<T>(&self, action: impl FnOnce(&mut testbed::pd::Cluster) -> T) -> T {
         self.world.pd.with(NAMESPACE, NAME, action)
     }
@@ -158,11 +168,10 @@ impl Life<'_> {
     }
 
     async fn upgrades(&self) -> Result<()> {
-        let done = self.controller.steps(NAMESPACE, &["DeletePod"]).len();
         self.cluster.edit(json!({"version": "v5.4.3"})).await?;
         let status = self.cluster.settles().await?;
         assert_eq!(status["tikv"]["image"], "pingcap/tikv:v5.4.3");
-        let restarts = self.controller.steps(NAMESPACE, &["DeletePod"]).split_off(done);
+        let restarts = self.controller.steps(NAMESPACE, &["DeletePod"]);
         let order: Vec<_> = restarts.iter().filter_map(|step| step.split('-').nth(1)).collect();
         assert_eq!(order, ["pd", "pd", "pd", "tiflash", "tikv", "tikv", "tikv", "tidb"]);
         assert!(self.controller.steps(NAMESPACE, &["BeginEviction"]).len() >= 3);

@@ -25,7 +25,7 @@ async fn both_ways_and_across_holes() -> Result<()> {
 
     drop(controller);
     leftover.edit_annotated(json!({"ticdc.tidb.pingcap.com/delete-slots": "[]"}), json!({})).await?;
-    let controller = world.controller(&[("advanced-statefulset", "true")])?;
+    let controller = world.controller(&[("advanced-statefulset", "true"), ("failover-period", "5s")])?;
     cluster.says(&["Blocked=True ASTSUnavailable", "statefulsets.apps.pingcap.com"]).await?;
     world.plane.install_crds_from(AstsController::CRD).await?;
     cluster.says(&["Blocked=True ASTSControllerDown"]).await?;
@@ -45,6 +45,14 @@ async fn both_ways_and_across_holes() -> Result<()> {
     // Without the flag it stays where it is, and is still reconciled.
     let controller = world.controller(&[])?;
     controller.explain(works_across_holes(&world, &cluster, &controller).await)?;
+    drop(controller);
+    let controller = world.controller(&[("failover-period", "5s")])?;
+    controller.explain(fails_over_across_holes(&world, &cluster).await)?;
+    drop(controller);
+    let controller = world.controller(&[])?;
+    cluster.edit_annotated(json!({PD_SLOTS: null, TIKV_SLOTS: null}), json!({})).await?;
+    controller.explain(cluster.settles().await)?;
+    assert_eq!((cluster.ordinals("pd").await?, cluster.ordinals("tikv").await?), (vec![0, 1, 2], vec![0, 1, 2]));
     drop(controller);
 
     let pods = cluster.pods().await?;
@@ -74,15 +82,16 @@ async fn works_across_holes(world: &World, cluster: &Cluster, controller: &Contr
     cluster.settles().await?;
     assert!(world.pd.with("db", NAME, |pd| pd.members.iter().all(|member| member.version == "v8.5.2")));
 
+    Ok(())
+}
+
+async fn fails_over_across_holes(world: &World, cluster: &Cluster) -> Result<()> {
+    let status = cluster.settles().await?;
     let member = |status: &Value| status["pd"]["members"]["shop-pd-2"].clone();
     world.nodes.corrupt_volumes("db", "shop-pd-2")?;
     cluster
         .status_shows("to fail over", |now| member(now)["health"] == true && member(now)["id"] != member(&status)["id"])
         .await?;
     assert_eq!(keys(&cluster.settles().await?["pd"]["members"]), ["shop-pd-0", "shop-pd-2", "shop-pd-3"]);
-
-    cluster.edit_annotated(json!({PD_SLOTS: null, TIKV_SLOTS: null}), json!({})).await?;
-    cluster.settles().await?;
-    assert_eq!((cluster.ordinals("pd").await?, cluster.ordinals("tikv").await?), (vec![0, 1, 2], vec![0, 1, 2]));
     Ok(())
 }

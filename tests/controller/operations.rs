@@ -12,6 +12,7 @@ use crate::world::World;
 async fn keeps_working() -> Result<()> {
     let world = World::start(None).await?;
     let cluster = Cluster::create(&world.client, "db", with(spec(1, 1), json!({"tidb": {"replicas": 1}}))).await?;
+    says_why_it_cannot_start(&world).await?;
     there_is_never_a_second_reconciler(&world, &cluster).await?;
     let controller = world.controller(&[])?;
     controller.explain(broken_clusters_are_left_alone(&world, &cluster).await)?;
@@ -29,6 +30,23 @@ async fn scale_tidb(cluster: &Cluster, replicas: usize) -> Result<()> {
         Ok(())
     })
     .await
+}
+
+async fn says_why_it_cannot_start(world: &World) -> Result<()> {
+    let kubeconfig = world.plane.kubeconfig_for("tidb-guard", "nobody").await?;
+    let forbidden = world.controller(&[("kubeconfig", kubeconfig.to_str().unwrap_or_default())])?;
+    eventually("a complaint", || async {
+        ensure!(forbidden.get("/metrics").await?.contains(r#"watch_errors_total{resource="pods"}"#));
+        Ok(())
+    })
+    .await?;
+    assert!(forbidden.get("/readyz").await?.contains("503") && forbidden.process.log().contains("forbidden"));
+
+    let taken = std::net::TcpListener::bind("127.0.0.1:0")?;
+    let mut crippled = world.controller(&[("ops-listen", &taken.local_addr()?.to_string())])?;
+    assert_eq!(crippled.process.wait().await?.code(), Some(2));
+    assert!(crippled.process.log().contains("cannot listen"));
+    Ok(())
 }
 
 async fn there_is_never_a_second_reconciler(world: &World, cluster: &Cluster) -> Result<()> {

@@ -20,7 +20,7 @@ impl Controller {
     pub fn start(directory: &Path, flags: &[(&str, &str)]) -> Result<Self> {
         let port = free_port()?;
         let mut command = Command::new(env!("CARGO_BIN_EXE_tidb-guard"));
-        command.args(["controller", "--ops-listen", &format!("127.0.0.1:{port}")]);
+        command.arg("controller").env("TIDB_GUARD_OPS_LISTEN", format!("127.0.0.1:{port}"));
         // With one identity, each controller takes over from a killed one at once.
         for (flag, value) in [("identity", "only")].iter().chain(flags) {
             command.env(format!("TIDB_GUARD_{}", flag.to_uppercase().replace('-', "_")), value);

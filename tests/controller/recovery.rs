@@ -4,18 +4,21 @@ use anyhow::{Result, ensure};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 use testbed::eventually;
+use testbed::pd::Request;
 
-use crate::cluster::{Cluster, NAME, keys, spec, with};
+use crate::cluster::{Cluster, NAME, keys, with};
 use crate::process::Controller;
 use crate::world::World;
 
 #[tokio::test]
 async fn loses_no_data() -> Result<()> {
     let world = World::start(None).await?;
-    let controller = world.controller(&[])?;
+    let controller = world.controller(&[("failover-period", "8s")])?;
     let scenarios = tokio::try_join!(
         a_wiped_founder_rejoins(&world),
         a_lost_pd_is_founded_again_only_for_pd_recover(&world),
+        a_pd_without_quorum_stops_and_keeps_its_members(&world),
+        a_store_that_lost_its_volume_is_explained(&world),
         unsafe_edits_are_held_and_the_rest_goes_on(&world, &controller),
         stores_and_tidb_get_spares(&world),
         a_cut_made_while_suspended_is_drained(&world),
@@ -24,13 +27,17 @@ async fn loses_no_data() -> Result<()> {
     controller.explain(scenarios).map(drop)
 }
 
+/// With no failover, unless a scenario asks for it.
+fn spec(pd: u32, tikv: u32) -> Value {
+    with(crate::cluster::spec(pd, tikv), json!({"pd": {"maxFailoverCount": 0}, "tikv": {"maxFailoverCount": 0}}))
+}
+
 fn foundings(world: &World, cluster: &Cluster) -> usize {
     world.pd.with_site(cluster.namespace, NAME, |site| site.foundings.len())
 }
 
 async fn a_wiped_founder_rejoins(world: &World) -> Result<()> {
-    let no_failover = with(spec(3, 0), json!({"pd": {"maxFailoverCount": 0}}));
-    let cluster = Cluster::create(&world.client, "wiped", no_failover).await?;
+    let cluster = Cluster::create(&world.client, "wiped", spec(3, 0)).await?;
     let before = cluster.settles().await?;
     cluster.lose_volume("pd", 0).await?;
     let founder = |status: &Value| status["pd"]["members"]["shop-pd-0"].clone();
@@ -73,8 +80,53 @@ async fn a_lost_pd_is_founded_again_only_for_pd_recover(world: &World) -> Result
     Ok(())
 }
 
+async fn a_pd_without_quorum_stops_and_keeps_its_members(world: &World) -> Result<()> {
+    let cluster = Cluster::create(&world.client, "zero", spec(2, 0)).await?;
+    let before = cluster.settles().await?;
+    cluster.edit(json!({"pd": {"replicas": 0}})).await?;
+    cluster.says(&["Blocked=True RemovalUnsafe", "while it has a leader"]).await?;
+    world.nodes.kill("zero", "shop-pd-1");
+    eventually("PD to stop", || async {
+        ensure!(cluster.pods().await?.is_empty());
+        Ok(())
+    })
+    .await?;
+
+    world.nodes.revive("zero", "shop-pd-1");
+    cluster.edit(json!({"pd": {"replicas": 2}})).await?;
+    assert_eq!(
+        cluster.settles().await?["pd"]["members"]["shop-pd-1"]["id"],
+        before["pd"]["members"]["shop-pd-1"]["id"]
+    );
+    Ok(())
+}
+
+async fn a_store_that_lost_its_volume_is_explained(world: &World) -> Result<()> {
+    let cluster = Cluster::create(&world.client, "store", spec(1, 4)).await?;
+    cluster.settles().await?;
+    world.nodes.kill("store", "shop-tikv-1");
+    let is_down = |status: &Value| status["tikv"]["stores"].to_string().contains("Down");
+    cluster.status_shows("to see the store go", is_down).await?;
+    cluster.lose_volume("tikv", 1).await?;
+    let id = world.pd.with("store", NAME, |pd| pd.store_mut("shop-tikv-1").id);
+    cluster.says(&["Blocked=True StoreDataLost", &format!("pd-ctl store delete {id}")]).await?;
+
+    let volume = cluster.claim("tikv-shop-tikv-1").await?;
+    world.nodes.revive("store", "shop-tikv-1");
+    world
+        .pd
+        .with_site("store", NAME, |site| site.handle(&Request::new("DELETE", &format!("/pd/api/v1/store/{id}"), "")));
+    cluster.settles().await?;
+    assert_eq!(
+        cluster.claim("tikv-shop-tikv-1").await?.uid(),
+        volume.uid(),
+        "the new volume shared the old one's fate"
+    );
+    Ok(())
+}
+
 async fn unsafe_edits_are_held_and_the_rest_goes_on(world: &World, controller: &Controller) -> Result<()> {
-    let spec = with(spec(3, 3), json!({"pd": {"maxFailoverCount": 0}, "tidb": {"replicas": 1}}));
+    let spec = with(spec(3, 3), json!({"tidb": {"replicas": 1}}));
     let cluster = Cluster::create(&world.client, "unsafe", spec).await?;
     let mut status = cluster.settles().await?;
     world.nodes.kill("unsafe", "shop-pd-0");
@@ -102,7 +154,12 @@ async fn unsafe_edits_are_held_and_the_rest_goes_on(world: &World, controller: &
 }
 
 async fn stores_and_tidb_get_spares(world: &World) -> Result<()> {
-    let cluster = Cluster::create(&world.client, "spares", with(spec(1, 3), json!({"tidb": {"replicas": 1}}))).await?;
+    let cluster = Cluster::create(
+        &world.client,
+        "spares",
+        with(spec(1, 3), json!({"tikv": {"maxFailoverCount": 1}, "tidb": {"replicas": 1}})),
+    )
+    .await?;
     cluster.settles().await?;
     let volume = cluster.claim("tikv-shop-tikv-1").await?;
     for pod in ["shop-tikv-1", "shop-tidb-0"] {

@@ -18,6 +18,8 @@ async fn are_carried_out() -> Result<()> {
         pd_settings_are_synced_or_reported(&world),
         volumes_grow_and_keep_their_policy(&world),
         tiflash_gains_a_claim(&world),
+        a_claim_made_by_hand_is_used(&world),
+        the_largest_replica_count_adds_a_few_pods_at_a_time(&world),
         in_place_and_paused_restart_nothing(&world, &controller),
         what_others_break_is_put_back(&world),
         users_text_reaches_the_servers_as_text(&world),
@@ -108,6 +110,28 @@ async fn tiflash_gains_a_claim(world: &World) -> Result<()> {
     let after = cluster.settles().await?;
     assert_eq!(keys(&after["tiflash"]["stores"]), keys(&before["tiflash"]["stores"]));
     assert_eq!(after["tiflash"]["volumes"]["data1"]["boundCount"], 2);
+    Ok(())
+}
+
+async fn a_claim_made_by_hand_is_used(world: &World) -> Result<()> {
+    let cluster = Cluster::in_new_namespace(&world.client, "by-hand").await?;
+    let claim = json!({
+        "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"namespace": "by-hand", "name": "pd-shop-pd-0"},
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "7Gi"}}},
+    });
+    world.plane.apply(&claim.to_string()).await?;
+    cluster.submit(json!({"spec": spec(1, 0)})).await?;
+    assert_eq!(cluster.settles().await?["pd"]["volumes"]["pd"]["currentCapacity"], "7Gi");
+    Ok(())
+}
+
+async fn the_largest_replica_count_adds_a_few_pods_at_a_time(world: &World) -> Result<()> {
+    let never_starts = json!({"tikv": null, "tidb": {"replicas": i32::MAX, "version": "bad"}});
+    let cluster = Cluster::create(&world.client, "huge", with(spec(1, 0), never_starts)).await?;
+    cluster.says(&["Blocked=True TooManyReplicas"]).await?;
+    cluster.status_shows("to create TiDB", |status| status["tidb"]["statefulSet"]["replicas"] == 16).await?;
+    world.passes("huge", NAME, 3).await?;
+    assert_eq!(cluster.ordinals("tidb").await?.len(), 16);
     Ok(())
 }
 

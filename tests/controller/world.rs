@@ -43,7 +43,8 @@ impl World {
         Ok(Self { nodes, pd, client: plane.client()?, plane, kubeconfig })
     }
 
-    /// Starts a controller, with these flags over the usual ones.
+    /// Starts a controller, with these flags over the usual ones. Shorten the failover period only where a test waits
+    /// for it: on a loaded machine a pod that is merely slow would fail over.
     pub fn controller(&self, flags: &[(&str, &str)]) -> Result<Controller> {
         let (url, member_url) = (self.pd.url_template(), self.pd.member_url_template());
         let usual = [
@@ -51,7 +52,6 @@ impl World {
             ("pd-url", &url),
             ("pd-member-url", &member_url),
             ("lease", "tidb-guard/tidb-guard-controller"),
-            ("failover-period", "8s"),
             ("resync-period", "2s"),
         ];
         Controller::start(self.plane.dir(), &[&usual, flags].concat())

@@ -121,20 +121,21 @@ async fn a_real_pd_is_founded_scaled_repaired_and_configured() -> Result<()> {
     assert!(before.keys().eq(THREE));
     assert_eq!(lab.lives().await?, founders);
 
+    // The first write makes PD keep its settings in etcd, where only the API can change them. Each edit also rolls
+    // the members, the founder among them.
+    for limit in [7, 9] {
+        let config = json!({"pd": {"config": {"schedule": {"leader-schedule-limit": limit}}}});
+        cluster.edit_annotated(json!({"tidb-guard.dev/pd-config": "sync"}), config).await?;
+        assert_eq!(controller.explain(lab.members().await)?, before);
+        assert_eq!(lab.pd("config").await?["schedule"]["leader-schedule-limit"], limit);
+    }
+    assert_eq!(controller.steps(cluster.namespace, &["DeletePod"]).len(), 6);
+
     cluster.lose_volume("pd", 0).await?;
     controller.explain(controller.has_done(cluster.namespace, Some("GrantJoin")).await)?;
     let after = controller.explain(lab.members().await)?;
     assert!(after.keys().eq(THREE) && after["shop-pd-0"] != before["shop-pd-0"]);
     assert_eq!(lab.pd("cluster").await?["id"], id);
-
-    // A first write makes PD keep its settings in etcd, so that only the API can change this key.
-    for limit in [7, 9] {
-        let config = json!({"pd": {"config": {"schedule": {"leader-schedule-limit": limit}}}});
-        cluster.edit_annotated(json!({"tidb-guard.dev/pd-config": "sync"}), config).await?;
-        assert_eq!(controller.explain(lab.members().await)?, after);
-        assert_eq!(lab.pd("config").await?["schedule"]["leader-schedule-limit"], limit);
-    }
-    assert!(controller.steps(cluster.namespace, &["DeletePod"]).len() >= 6, "the config was not rolled out");
     lab.finish().await
 }
 

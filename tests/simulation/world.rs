@@ -199,6 +199,7 @@ impl World {
             deleting: false,
             node: None,
             running: false,
+            debugged: false,
             ready_since: None,
             trouble: None,
             revision: set.revision.clone(),

@@ -97,7 +97,7 @@ fn record(survey: &Survey<'_>, group: &Group<'_>, failures: &mut Vec<Failure>, p
         let (component, ordinal, id) = (seat.component, seat.ordinal, seat.holder().unwrap_or_default());
         let earlier = failures.iter().position(|failure| failure.ordinal == ordinal);
         let is_known = earlier.is_some_and(|index| failures[index].id == id);
-        if is_known || limit == 0 || failures.iter().any(|failure| !failure.spare) {
+        if is_known || failures.iter().any(|failure| !failure.spare) {
             continue;
         }
         let claims = seat.claims().map(|claim| claim.handle.uid.clone()).collect();
@@ -106,7 +106,9 @@ fn record(survey: &Survey<'_>, group: &Group<'_>, failures: &mut Vec<Failure>, p
             Some(index) => failures[index] = failure,
             None if failures.len() < limit => failures.push(failure),
             None => {
-                let message = format!("{} is down, and maxFailoverCount ({limit}) is used up", survey.pod_name(seat));
+                let advice =
+                    if component == Component::Pd { "; if its data is lost, delete its PVC and pod" } else { "" };
+                let message = format!("{} is down, and maxFailoverCount is {limit}{advice}", survey.pod_name(seat));
                 plan.block("FailoverExhausted", message);
             }
         }
@@ -122,5 +124,5 @@ fn has_failed(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>, plan: &Pl
     let is_cleared_by_joining = seat.member.is_some_and(|member| member.name.is_empty()) || joining::is_wiped(seat);
     let is_about_to_restart = group.is_outdated(seat) && !group.is_rolled_by_hand();
     (seat.health == Health::Down && down_since.is_some_and(|since| survey.has_waited(since, period)))
-        && !(is_cleared_by_joining || is_about_to_restart)
+        && !(is_cleared_by_joining || is_about_to_restart || seat.pod.is_some_and(|pod| pod.debugged))
 }

@@ -120,7 +120,7 @@ fn grant(seat: &Seat<'_>, plan: &mut Plan) {
 /// Whether the seat's member has lost its data: the pod waits on a volume that PD was never started on.
 pub fn is_wiped(seat: &Seat<'_>) -> bool {
     seat.data_claim().is_some_and(|claim| claim.stamp.holder.is_none() && claim.grant.is_none())
-        && seat.live_pod().is_some_and(|pod| pod.running)
+        && seat.live_pod().is_some_and(|pod| pod.running && !pod.debugged)
         && (seat.member.is_some() && seat.health == Health::Down)
 }
 

@@ -94,9 +94,9 @@ fn reconcile(survey: &Survey<'_>, plan: &mut Plan) {
         volumes::plan(survey, group, plan);
         if group.is_active() {
             template::plan(survey, group, plan);
-            failover::plan(survey, group, plan);
             scale_out::plan(survey, group, plan);
             scale_in::plan(survey, group, plan);
+            failover::plan(survey, group, plan);
         }
     }
     restart::plan(survey, plan);

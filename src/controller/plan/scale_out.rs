@@ -4,6 +4,7 @@
 //! first, a few at a time, and never on a retired volume. An ordinal that still holds a member or its data is put back
 //! even if the spec no longer asks for it, as after a resume at a smaller size, so that it is drained like any other.
 
+use super::survey::ORDINAL_LIMIT;
 use super::{Group, Plan, Seat, Survey, founding, stamps, template};
 use crate::api::{Component, Ordinals, WorkloadKind};
 use crate::controller::action::{Action, WorkloadChange};
@@ -47,6 +48,9 @@ pub fn plan(survey: &Survey<'_>, group: &Group<'_>, plan: &mut Plan) {
     let (component, kind) = (group.component, kind(survey, group));
     if let Some((reason, message)) = group.slots_problem(kind) {
         plan.block(reason, format!("{component} is not scaled: {message}"));
+    }
+    if group.spec.is_some_and(|spec| u64::from(spec.replicas()) > group.asked.len()) {
+        plan.block("TooManyReplicas", format!("{component} gets no ordinal above {}", ORDINAL_LIMIT - 1));
     }
     let Some(workload) = group.workload else { return create(survey, group, plan) };
     if workload.observed_generation < workload.generation {

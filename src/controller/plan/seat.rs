@@ -115,7 +115,8 @@ impl<'a> Seat<'a> {
     pub(super) fn judge(&self, now: Timestamp, outage: Option<&Outage>, patience: SignedDuration) -> Health {
         let Some(pod) = self.pod.filter(|pod| pod.running) else { return Health::Down };
         let answers = if self.component == Component::Tidb { Some(pod.is_ready()) } else { self.answers(now) };
-        let heard_from_this_pod = self.store.is_none_or(|store| store.last_heartbeat() >= pod.ready_since);
+        let heard_from_this_pod =
+            self.store.and_then(Store::last_heartbeat).is_none_or(|at| Some(at) >= pod.ready_since);
         // We look only now and then, so two bad moments are not yet one long silence.
         let is_long_silent = outage.is_some_and(|outage| {
             let last_sign = [pod.ready_since, self.store.and_then(Store::last_heartbeat)].into_iter().flatten();

@@ -227,6 +227,7 @@ fn pod(object: &Object, component: Component) -> Pod {
         owned: object.controller().is_some(),
         deleting: object.metadata.deletion_timestamp.is_some(),
         running: status.phase == "Running",
+        debugged: object.annotation("runmode") == Some("debug"),
         ready_since: ready.map(|ready| ready.last_transition_time.unwrap_or_default()),
         trouble: status.trouble().filter(|_| ready.is_none()),
         revision: spec.revision(object),

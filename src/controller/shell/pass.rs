@@ -110,7 +110,7 @@ impl Reconciler {
         context.metrics.move_cluster(&mut self.standing, Some(Standing::of(planned.left_alone, is_blocked, is_ready)));
         let is_idle =
             planned.left_alone || cluster.spec.paused || seen.objects.pods.is_empty() && planned.notes.is_empty();
-        let is_calm = is_ready && planned.notes.iter().all(|note| note.kind == NoteKind::Drift);
+        let is_calm = is_ready && planned.notes.iter().all(|note| note.kind != NoteKind::Progress);
         outcome.unwrap_or(if (is_idle || is_calm) && planned.ledger.evictions.is_empty() {
             Outcome::Settled
         } else {
@@ -241,6 +241,6 @@ impl Reconciler {
 fn failed(cluster: &TidbCluster, notes: &mut Vec<Note>, what: &str, error: &dyn std::fmt::Display) -> Outcome {
     let message = format!("cannot {what}: {error}");
     tracing::warn!(cluster = cluster.id(), "{message}");
-    notes.push(Note { kind: NoteKind::Blocked, reason: "ActionFailed", message });
+    notes.insert(0, Note { kind: NoteKind::Blocked, reason: "ActionFailed", message });
     Outcome::Failed
 }
