@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 use kube::ResourceExt;
-use kube::api::DynamicObject;
 use testbed::eventually;
 
 use crate::cluster::Cluster;
@@ -21,13 +20,21 @@ pub async fn sets(cluster: &Cluster, group: &str) -> Result<Vec<String>> {
         .collect())
 }
 
-/// Whether these are the only StatefulSets, all of this group, and own every pod.
-async fn has_migrated(cluster: &Cluster, group: &str, names: &[&str]) -> Result<bool> {
-    let pods = cluster.api("", "v1", "Pod").list(&Default::default()).await?;
-    let is_adopted =
-        |pod: &DynamicObject| pod.owner_references().iter().any(|owner| owner.api_version == format!("{group}/v1"));
-    let all = [sets(cluster, "apps").await?, sets(cluster, "apps.pingcap.com").await?].concat();
-    Ok(pods.iter().all(is_adopted) && all == names && sets(cluster, group).await? == all)
+/// Fails unless these are the only StatefulSets, all of this group, and own every pod.
+async fn has_migrated(cluster: &Cluster, group: &str, names: &[&str]) -> Result<()> {
+    let (native, advanced) = (sets(cluster, "apps").await?, sets(cluster, "apps.pingcap.com").await?);
+    let (wanted, other) = if group == "apps" { (&native, &advanced) } else { (&advanced, &native) };
+    let conditions = cluster.get().await?["status"]["conditions"].take();
+    ensure!(wanted == names && other.is_empty(), "native: {native:?}; advanced: {advanced:?}; {conditions:#}");
+    for pod in cluster.api("", "v1", "Pod").list(&Default::default()).await? {
+        let owners = pod.owner_references();
+        ensure!(
+            owners.iter().any(|owner| owner.api_version == format!("{group}/v1")),
+            "{} has {owners:?}",
+            pod.name_any()
+        );
+    }
+    Ok(())
 }
 
 /// Kills each controller as soon as it has logged a step, and returns the steps that the killed ones took.
@@ -40,10 +47,7 @@ pub async fn migrate_with_kills(
     let mut killed_after = BTreeSet::new();
     for _ in 0..60 {
         let controller = start()?;
-        let done = eventually("the migration", || async {
-            ensure!(has_migrated(cluster, group, names).await?);
-            Ok(())
-        });
+        let done = eventually(group, || has_migrated(cluster, group, names));
         tokio::select! {
             biased;
             stepped = controller.has_done(cluster.namespace, None) => {

@@ -17,7 +17,7 @@ async fn are_carried_out() -> Result<()> {
     let scenarios = tokio::try_join!(
         pd_settings_are_synced_or_reported(&world),
         volumes_grow_and_keep_their_policy(&world),
-        tiflash_gains_a_claim(&world),
+        tiflash_gains_a_claim_and_is_removed(&world),
         a_claim_made_by_hand_is_used(&world),
         the_largest_replica_count_adds_a_few_pods_at_a_time(&world),
         in_place_and_paused_restart_nothing(&world, &controller),
@@ -101,7 +101,7 @@ async fn volumes_grow_and_keep_their_policy(world: &World) -> Result<()> {
     Ok(())
 }
 
-async fn tiflash_gains_a_claim(world: &World) -> Result<()> {
+async fn tiflash_gains_a_claim_and_is_removed(world: &World) -> Result<()> {
     let claim = json!({"resources": {"requests": {"storage": "1Gi"}}});
     let tiflash = |claims: usize| json!({"tiflash": {"replicas": 2, "storageClaims": vec![&claim; claims]}});
     let cluster = Cluster::create(&world.client, "claims", with(spec(1, 1), tiflash(1))).await?;
@@ -110,7 +110,17 @@ async fn tiflash_gains_a_claim(world: &World) -> Result<()> {
     let after = cluster.settles().await?;
     assert_eq!(keys(&after["tiflash"]["stores"]), keys(&before["tiflash"]["stores"]));
     assert_eq!(after["tiflash"]["volumes"]["data1"]["boundCount"], 2);
-    Ok(())
+
+    cluster.edit(json!({"tiflash": null})).await?;
+    cluster.says(&["Blocked=True ComponentRemoved"]).await?;
+    cluster.edit(with(tiflash(2), json!({"tiflash": {"replicas": 0}}))).await?;
+    assert_eq!(keys(&cluster.settles().await?["tiflash"]["tombstoneStores"]).len(), 2);
+    cluster.edit(json!({"tiflash": null})).await?;
+    eventually("TiFlash's objects to go", || async {
+        ensure!(cluster.api("", "v1", "Service").get_opt("shop-tiflash-peer").await?.is_none());
+        Ok(())
+    })
+    .await
 }
 
 async fn a_claim_made_by_hand_is_used(world: &World) -> Result<()> {
@@ -184,6 +194,11 @@ async fn what_others_break_is_put_back(world: &World) -> Result<()> {
         Ok(services.get("shop-pd-peer").await.map(drop)?)
     })
     .await?;
+
+    // Neither slots that a native StatefulSet cannot have, nor a new template under OnDelete, touch a pod.
+    let by_hand = json!({"statefulSetUpdateStrategy": "OnDelete", "version": "v8.5.2"});
+    cluster.edit_annotated(json!({"pd.tidb.pingcap.com/delete-slots": "[0]"}), by_hand).await?;
+    cluster.says(&["Blocked=True DeleteSlotsWithoutASTS", "PD is OnDelete, and has 1 pod to delete"]).await?;
     assert_eq!(cluster.pods().await?, pods);
     Ok(())
 }

@@ -50,7 +50,8 @@ impl Lab {
         let logs = ScratchDir::new()?;
         kubectl_apply(&logs, &tidb_guard::api::crd::tidb_cluster().to_string())?;
         let version = std::env::var("PD_VERSION").context("run this through hack/lab-test")?;
-        let pd = json!({"baseImage": "lab.local/pd", "readinessProbe": {"periodSeconds": 1}});
+        // Go escapes these characters, and a ControllerRevision can be orphaned only if its bytes survive that.
+        let pd = json!({"baseImage": "lab.local/pd", "readinessProbe": {"periodSeconds": 1}, "annotations": {"note": "<&>"}});
         let spec = with(
             cluster::spec(3, 0),
             json!({"version": version, "configUpdateStrategy": "RollingUpdate", "pd": pd, "tikv": null}),

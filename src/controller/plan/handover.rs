@@ -56,6 +56,11 @@ pub fn plan(survey: &Survey<'_>, plan: &mut Plan) {
             release(workload, stored, plan);
         }
     }
+    for (_, set) in sets().filter(|(_, set)| set.deleting) {
+        let message =
+            format!("{} {} is deleted, and waits for Kubernetes' garbage collector", set.kind, set.handle.name);
+        plan.wait("WaitingForStatefulSet", message);
+    }
     release_doubles(survey, plan);
     if let Some(probe) = survey.seen.objects.probe.as_ref().filter(|_| !needs_probe) {
         plan.actions.push(Action::DeleteProbe(probe.handle.clone()));

@@ -13,9 +13,11 @@ use super::seat::member_key;
 use super::{Group, Health, Plan, Seat, Survey, scale_in_pd};
 use crate::api::Component;
 use crate::api::pd::Member;
+use crate::api::text::echo_name;
 use crate::controller::action::{ClaimChange, PdCommand, PodChange};
 use crate::controller::ledger::Joining;
 use crate::controller::marks::Grant;
+use crate::controller::observed::Claim;
 
 pub fn plan(survey: &Survey<'_>, plan: &mut Plan) {
     let group = survey.group(Component::Pd);
@@ -52,9 +54,8 @@ fn open_turn<'g, 'a>(survey: &Survey<'a>, group: &'g Group<'a>, turn: &Joining) 
 }
 
 fn is_candidate(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>) -> bool {
-    let is_blank = |claim: &crate::controller::observed::Claim| {
-        claim.stamp.holder.is_none() && !claim.retired && !claim.deleting && !survey.is_foreign(claim)
-    };
+    let is_blank =
+        |claim: &Claim| claim.stamp.holder.is_none() && !claim.retired && !claim.deleting && !survey.is_foreign(claim);
     (seat.desired && seat.in_set && seat.member.is_none() && group.is_active())
         && seat.live_pod().is_some_and(|pod| pod.running)
         && (!group.is_outdated(seat) || group.is_rolled_by_hand())
@@ -144,6 +145,6 @@ pub fn describe(member: &Member) -> String {
     match (member.name.as_str(), member.host()) {
         ("", Some(host)) => format!("the nameless member of {}", host.pod),
         ("", None) => format!("the nameless member {}", member.member_id),
-        (name, _) => crate::api::text::echo_name(name).into_owned(),
+        (name, _) => echo_name(name).into_owned(),
     }
 }

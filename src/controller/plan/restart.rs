@@ -18,7 +18,7 @@ use crate::api::pd::StoreState;
 use crate::api::text::{count, echo_name};
 use crate::api::{Component, duration};
 use crate::controller::action::{PodChange, Why};
-use crate::controller::ledger::Restart;
+use crate::controller::ledger::{Failure, Restart};
 use crate::controller::observed::Pd;
 use crate::safety;
 
@@ -31,7 +31,7 @@ pub fn preparing<'s, 'a>(survey: &'s Survey<'a>, restart: &Restart) -> Option<&'
     seat.live_pod().is_some_and(|pod| pod.handle.uid == restart.pod_uid).then_some(seat)
 }
 
-/// Gives up a restart whose pod has not been deleted, and stops waiting for leaders.
+/// Gives up a restart whose pod has not been deleted.
 pub fn abandon(survey: &Survey<'_>, plan: &mut Plan) {
     plan.ledger.restart.take_if(|restart| preparing(survey, restart).is_some());
 }
@@ -178,9 +178,8 @@ fn priority(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>) -> (bool, b
 }
 
 fn may_restart(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>) -> Result<(), String> {
-    let mut pioneers = group.seats.iter().filter(|other| other.in_set && !group.is_outdated(other));
     let verdict = match group.component {
-        _ if let Some(pioneer) = pioneers.next().filter(|_| !group.has_proven_template()) => Err(format!(
+        _ if let Some(pioneer) = failing_pioneer(survey, group) => Err(format!(
             "no pod is healthy on the new template yet, and {} {}",
             survey.pod_name(pioneer),
             pioneer.trouble()
@@ -210,6 +209,19 @@ fn may_restart(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>) -> Resul
         }
     };
     verdict.or_else(|why| if survey.overrides(rule_of(group.component)) { Ok(()) } else { Err(why) })
+}
+
+/// A pod that is on the new template while none is healthy on it.
+fn failing_pioneer<'g, 'a>(survey: &Survey<'a>, group: &'g Group<'a>) -> Option<&'g Seat<'a>> {
+    // A pod that is stranded by a dead node says nothing about the template. Its spare would.
+    let is_stranded = |seat: &Seat<'_>| {
+        let has_failed = |one: &Failure| (one.component, one.ordinal) == (seat.component, seat.ordinal) && one.spare;
+        let has_spare =
+            survey.ledger.failures.iter().any(has_failed) && group.all(&group.desired, |seat| seat.pod.is_some());
+        seat.pod.is_some_and(|pod| pod.deleting || (pod.node.is_none() && has_spare))
+    };
+    let pioneer = group.seats.iter().find(|seat| seat.in_set && !group.is_outdated(seat) && !is_stranded(seat));
+    pioneer.filter(|_| !group.has_proven_template())
 }
 
 /// The admission rule whose override also lifts the controller's check.

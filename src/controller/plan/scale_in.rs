@@ -4,6 +4,7 @@
 //! nothing has ever run on them. A native StatefulSet can drop only its highest ordinals, so it drains from the top.
 
 use super::{Group, Plan, Seat, Survey, founding, scale_in_pd, scale_in_stores, stamps};
+use crate::api::text::count;
 use crate::api::{Component, Ordinals, WorkloadKind};
 use crate::controller::action::WorkloadChange;
 
@@ -33,7 +34,7 @@ pub fn plan(survey: &Survey<'_>, group: &Group<'_>, plan: &mut Plan) {
         plan.change_workload(workload, WorkloadChange::Scale { ordinals: kept, tampered: workload.tampered });
     }
     if !leaving.is_empty() && (busy.is_empty() || component == Component::Tidb) {
-        plan.wait("ScalingIn", format!("{component} shrinks to {}", crate::api::text::count(staying.len(), "pod")));
+        plan.wait("ScalingIn", format!("{component} shrinks to {}", count(staying.len(), "pod")));
     }
     if workload.kind == WorkloadKind::Advanced || component == Component::Pd {
         // Taking out a member that is down costs nothing, and may be what lets another join or leave.
@@ -54,17 +55,13 @@ pub fn at_once(group: &Group<'_>) -> usize {
 
 /// Whether what this edit adds has arrived. Additions come first.
 pub fn has_its_additions(group: &Group<'_>) -> bool {
-    let highest_leaver = group.workload.and_then(|set| set.ordinals.without(&group.desired).highest());
-    match group.component {
-        // Only with slots does one edit both add and remove.
-        Component::Tidb if group.desired.holes().is_empty() && highest_leaver > group.desired.highest() => {
-            group.workload.is_some_and(|set| group.desired.without(&set.ordinals).is_empty())
-        }
-        Component::Tidb => {
-            group.all(&group.desired, Seat::is_ready) || !group.seats.iter().any(|s| !s.desired && s.is_ready())
-        }
-        _ => group.all(&group.desired, |seat| seat.in_set && seat.holder().is_some()),
+    if group.component != Component::Tidb {
+        return group.all(&group.desired, |seat| seat.in_set && seat.holder().is_some());
     }
+    // A plain cut does not wait for the rest to be ready: they may need the room that it makes.
+    let is_swap =
+        group.seats.iter().any(|seat| seat.in_set && !seat.desired && Some(seat.ordinal) < group.desired.highest());
+    group.all(&group.desired, |seat| seat.in_set && (seat.is_ready() || !is_swap))
 }
 
 /// Whether the ordinal's pod can go without taking a member or live data with it.

@@ -6,6 +6,7 @@
 
 use super::survey::ORDINAL_LIMIT;
 use super::{Group, Plan, Seat, Survey, founding, stamps, template};
+use crate::api::text::count;
 use crate::api::{Component, Ordinals, WorkloadKind};
 use crate::controller::action::{Action, WorkloadChange};
 use crate::controller::marks::Grant;
@@ -100,10 +101,7 @@ fn grown(survey: &Survey<'_>, group: &Group<'_>, current: &Ordinals, plan: &mut 
         plan.wait("ScalingOut", format!("{} waits for {why}", name(first)));
         return current;
     }
-    plan.wait(
-        "ScalingOut",
-        format!("{} grows to {}", group.component, crate::api::text::count(group.desired.len(), "pod")),
-    );
+    plan.wait("ScalingOut", format!("{} grows to {}", group.component, count(group.desired.len(), "pod")));
     let started = group
         .seats
         .iter()

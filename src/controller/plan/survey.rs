@@ -116,9 +116,7 @@ impl<'a> Survey<'a> {
     /// Why the cluster must be left alone.
     pub(super) fn refusal(&self) -> Option<(&'static str, String)> {
         let mut workloads = self.seen.objects.workloads.iter();
-        let stranger = workloads.find(|workload| {
-            workload.revision.template.is_none() && workload.handle.name == workload.component.set_name(self.name())
-        });
+        let stranger = workloads.find(|workload| workload.revision.template.is_none());
         let stranger = stranger.map(|workload| {
             let name = &workload.handle.name;
             (

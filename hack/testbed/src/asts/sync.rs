@@ -77,7 +77,7 @@ impl Pass<'_> {
         let update = match revisions.iter().rev().find(|revision| revision.data == wanted.data) {
             Some(same) if same.revision == newest => (**same).clone(),
             Some(same) => self.patch(&**same, json!({"metadata": {}, "revision": wanted.revision})).await?,
-            None => self.api().create(&PostParams::default(), &wanted).await?,
+            None => self.create_revision(&wanted).await?,
         };
         let current = revisions.iter().find(|revision| set.status["currentRevision"] == revision.name_any());
         let current = current.map_or(&update, |revision| revision);
@@ -98,6 +98,14 @@ impl Pass<'_> {
             self.sets().replace_status(&set.name, &PostParams::default(), &object).await?;
         }
         Ok(())
+    }
+
+    /// Escapes as Go does. The API server encodes `data` again on every patch, and refuses the patch if the bytes differ,
+    /// so the garbage collector could never orphan a revision that was spelled otherwise.
+    async fn create_revision(&self, revision: &ControllerRevision) -> Result<ControllerRevision> {
+        let body = json!(revision).to_string().replace('&', "\\u0026").replace('<', "\\u003c").replace('>', "\\u003e");
+        let requests = kube::core::Request::new(ControllerRevision::url_path(&(), Some(&self.set.namespace)));
+        Ok(self.client.request(requests.create(&PostParams::default(), body.into_bytes())?).await?)
     }
 
     /// Patches an object, unless it has changed since it was cached.
