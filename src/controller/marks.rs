@@ -17,7 +17,7 @@ pub const APPLIED: &str = "tidb-guard.dev/applied";
 pub const PD_START: &str = "tidb-guard.dev/pd-start";
 /// On a claim: what PD said that proves the volume obsolete.
 pub const PROOF: &str = "tidb-guard.dev/retired";
-/// On a claim: the policy that we gave its PersistentVolume.
+/// On a claim: `{policy}/{volume}`, the policy that we gave that PersistentVolume.
 pub const RECLAIM_POLICY: &str = "tidb-guard.dev/reclaim-policy";
 
 pub const MEMBER_ID_LABEL: &str = "tidb.pingcap.com/member-id";

@@ -91,10 +91,16 @@ pub struct Pod {
     pub owned: bool,
     pub deleting: bool,
     pub node: Option<String>,
+    /// Whether the server's container has been started, whatever the others do.
     pub running: bool,
     /// Annotated `runmode: debug`: someone is working in it, and its server is down on purpose.
     pub debugged: bool,
+    /// Since when the server listens. For TiDB, which serves only through its Service, since when the pod is Ready.
     pub ready_since: Option<Timestamp>,
+    /// The pod's own Ready condition, which its sidecars have a say in.
+    pub all_ready: bool,
+    /// Its containers were ready when its node was last heard from.
+    pub out_of_touch: bool,
     /// Why it does not run, in Kubernetes' words.
     pub trouble: Option<String>,
     pub revision: Revision,
@@ -198,6 +204,8 @@ pub struct PdState {
     pub cluster_id: u64,
     pub members: Vec<Member>,
     pub leader: u64,
+    /// The members that have yet to load their regions, and should not lead. Empty unless asked for.
+    pub loading: BTreeSet<u64>,
     /// With tombstones. Empty before the first store registers, and `None` if they could not be read.
     pub stores: Option<Vec<Store>>,
     pub config: Option<PdConfig>,
@@ -212,20 +220,22 @@ pub struct PdState {
 pub struct Questions {
     pub placement: bool,
     pub evictions: bool,
+    pub loading: bool,
 }
 
 impl Questions {
     pub fn about(cluster: &TidbCluster, objects: &Objects) -> Self {
         let ledger = objects.ledger_of(cluster);
-        let restarts_tikv =
-            ledger.and_then(|ledger| ledger.restart.as_ref()).is_some_and(|one| one.component == Component::Tikv);
-        let loses_stores = objects.workloads.iter().any(|set| {
-            let asked = || Ordinals::desired(cluster.replicas(set.component), &cluster.slots(set.component));
-            matches!(set.component, Component::Tikv | Component::Tiflash) && !set.ordinals.without(&asked()).is_empty()
-        });
+        let restarts =
+            |component| ledger.and_then(|ledger| ledger.restart.as_ref()).is_some_and(|one| one.component == component);
+        let shrinks = |component| {
+            let asked = || Ordinals::desired(cluster.replicas(component), &cluster.slots(component));
+            objects.workloads.iter().any(|set| set.component == component && !set.ordinals.without(&asked()).is_empty())
+        };
         Self {
-            placement: restarts_tikv || loses_stores,
-            evictions: restarts_tikv || ledger.is_some_and(|ledger| !ledger.evictions.is_empty()),
+            placement: restarts(Component::Tikv) || shrinks(Component::Tikv) || shrinks(Component::Tiflash),
+            evictions: restarts(Component::Tikv) || ledger.is_some_and(|ledger| !ledger.evictions.is_empty()),
+            loading: restarts(Component::Pd) || shrinks(Component::Pd),
         }
     }
 }

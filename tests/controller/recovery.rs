@@ -142,6 +142,8 @@ async fn unsafe_edits_are_held_and_the_rest_goes_on(world: &World, controller: &
     cluster.status_shows("to grow TiDB", |status| status["tidb"]["members"]["shop-tidb-1"]["health"] == true).await?;
     assert_eq!(controller.steps("unsafe", &["RemoveMember", "RemoveStore", "RetireVolume", "DeleteVolume"]), [""; 0]);
 
+    cluster.says(&["Blocked=True", "shop-pd-0 is down, and maxFailoverCount is 0"]).await?;
+
     // With an override the step is tried, and PD has the last word.
     let until = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(1);
     let glass = json!({

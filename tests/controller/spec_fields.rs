@@ -19,6 +19,7 @@ async fn are_carried_out() -> Result<()> {
         volumes_grow_and_keep_their_policy(&world),
         tiflash_gains_a_claim_and_is_removed(&world),
         a_claim_made_by_hand_is_used(&world),
+        a_mistyped_class_has_a_way_out(&world),
         the_largest_replica_count_adds_a_few_pods_at_a_time(&world),
         in_place_and_paused_restart_nothing(&world, &controller),
         what_others_break_is_put_back(&world),
@@ -32,7 +33,12 @@ async fn pd_settings_are_synced_or_reported(world: &World) -> Result<()> {
         let replication = json!({"max-replicas": replicas, "location-labels": ["zone", "host"]});
         json!({"pd": {"config": {"schedule": {"leader-schedule-limit": limit}, "replication": replication}}})
     };
-    let cluster = Cluster::create(&world.client, "settings", with(spec(1, 3), config(4, 3))).await?;
+    let cluster = Cluster::create(
+        &world.client,
+        "settings",
+        with(with(spec(1, 3), config(4, 3)), json!({"tikv": {"storeLabels": ["kubernetes.io/hostname"]}})),
+    )
+    .await?;
     cluster.settles().await?;
     let held = async |key: &str| {
         let reply =
@@ -42,6 +48,7 @@ async fn pd_settings_are_synced_or_reported(world: &World) -> Result<()> {
     let node = cluster.object("Pod", "shop-tikv-0").await?["spec"]["nodeName"].take();
     eventually("store labels", || async {
         let labels = world.pd.with("settings", NAME, |pd| pd.store_mut("shop-tikv-0").labels.clone());
+        ensure!(labels.get("kubernetes.io/hostname") == labels.get("host"));
         ensure!(json!(labels.get("host")) == node && labels.get("zone").is_some_and(|zone| zone.starts_with("zone-")));
         Ok(())
     })
@@ -104,7 +111,7 @@ async fn volumes_grow_and_keep_their_policy(world: &World) -> Result<()> {
 async fn tiflash_gains_a_claim_and_is_removed(world: &World) -> Result<()> {
     let claim = json!({"resources": {"requests": {"storage": "1Gi"}}});
     let tiflash = |claims: usize| json!({"tiflash": {"replicas": 2, "storageClaims": vec![&claim; claims]}});
-    let cluster = Cluster::create(&world.client, "claims", with(spec(1, 1), tiflash(1))).await?;
+    let cluster = Cluster::create(&world.client, "claims", with(spec(1, 3), tiflash(1))).await?;
     let before = cluster.settles().await?;
     cluster.edit(tiflash(2)).await?;
     let after = cluster.settles().await?;
@@ -133,6 +140,22 @@ async fn a_claim_made_by_hand_is_used(world: &World) -> Result<()> {
     cluster.submit(json!({"spec": spec(1, 0)})).await?;
     assert_eq!(cluster.settles().await?["pd"]["volumes"]["pd"]["currentCapacity"], "7Gi");
     Ok(())
+}
+
+async fn a_mistyped_class_has_a_way_out(world: &World) -> Result<()> {
+    let class = |name: &str| json!({"pd": {"storageClassName": name}});
+    let cluster = Cluster::create(&world.client, "class", with(spec(1, 0), class("stanadrd"))).await?;
+    cluster.says(&["Founding", "unschedulable"]).await?;
+    cluster.edit(class("standard")).await?;
+    cluster.says(&["Blocked=True VolumeUnbound", "pd-shop-pd-0"]).await?;
+    eventually("the new claim template", || async {
+        let set = cluster.api("apps", "v1", "StatefulSet").get("shop-pd").await?;
+        ensure!(set.data["spec"]["volumeClaimTemplates"][0]["spec"]["storageClassName"] == "standard");
+        Ok(())
+    })
+    .await?;
+    cluster.delete("PersistentVolumeClaim", "pd-shop-pd-0").await?;
+    cluster.settles().await.map(drop)
 }
 
 async fn the_largest_replica_count_adds_a_few_pods_at_a_time(world: &World) -> Result<()> {

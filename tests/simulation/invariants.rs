@@ -38,8 +38,12 @@ impl Referee {
             let mut homes = sets.iter().filter(|set| !set.deleting || world.orphans[&set.handle.name]);
             let has_left =
                 !homes.any(|set| set.component.ordinal_of(NAME, name).is_some_and(|n| set.ordinals.contains(n)));
+            let is_no_member = Component::Pd
+                .ordinal_of(NAME, name)
+                .is_some_and(|n| world.pd.members.values().all(|member| member.ordinal != n));
             world.serving.contains_key(name)
                 || has_left
+                || is_no_member
                 || failures.clone().any(|one| one.component.pod_name(NAME, one.ordinal) == *name)
         });
         Ok(())
@@ -89,7 +93,7 @@ impl Referee {
         if self.is_unlucky {
             return Ok(());
         }
-        ensure!(other.is_none(), "two disruptions at once: {other:?} is still away");
+        ensure!(other.is_none_or(|other| other == *name), "two disruptions at once: another pod is still away");
         let keeps_quorum =
             if pd.members.len() <= 2 { pd.alive() == pd.members.len() } else { pd.alive() - 1 > pd.members.len() / 2 };
         ensure!(!is_member || keeps_quorum, "a restart cost PD its quorum");
@@ -162,7 +166,8 @@ pub fn converged(world: &World, spec: &Spec) -> Result<()> {
         let pods: Vec<_> = world.objects.pods.iter().filter(|pod| pod.component == component).collect();
         ensure!(pods.len() as u64 == desired.len(), "{component} has {} pods", pods.len());
         for pod in pods {
-            let is_current = pod.image.ends_with(&spec.tag(component)) && pod.owned && pod.grant.is_none();
+            let is_current =
+                pod.image.ends_with(&spec.tag(component)) && pod.owned && pod.all_ready && pod.grant.is_none();
             ensure!(is_current && world.serving.contains_key(&pod.handle.name), "{pod:?}");
         }
         let stores = world

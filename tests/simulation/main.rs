@@ -72,8 +72,9 @@ fn every_history_is_safe_and_converges() -> Result<()> {
 
 /// Passes if some history ends in this violation.
 fn is_caught(violation: &str, prepare: impl Fn(&mut History)) {
-    let mut failures = (0..2000).filter_map(|seed| run(seed, &prepare).err());
-    assert!(failures.any(|error| format!("{error:#}").contains(violation)), "no history showed that {violation}");
+    let failures = (0..2000).filter_map(|seed| run(seed, &prepare).err()).map(|error| format!("{error:#}"));
+    let is_shown = failures.inspect(|failure| eprintln!("{failure:.200}")).any(|failure| failure.contains(violation));
+    assert!(is_shown, "no history showed that {violation}");
 }
 
 #[test]
@@ -103,5 +104,5 @@ fn forgetting_the_restart_under_way_is_caught() {
 
 #[test]
 fn acting_on_a_stale_cache_is_caught() {
-    is_caught("", |history| history.trusts_the_cache = true);
+    is_caught("two disruptions at once", |history| history.trusts_the_cache = true);
 }

@@ -38,6 +38,8 @@ pub struct Store {
 pub struct Pd {
     pub members: BTreeMap<u64, Member>,
     pub leader: Option<u64>,
+    /// The member that started last, until it has loaded its regions.
+    pub loading: Option<u64>,
     pub stores: BTreeMap<u64, Store>,
     /// The first peer leads.
     pub regions: Vec<Vec<u64>>,
@@ -134,6 +136,7 @@ impl Pd {
             return self.elect(rng);
         }
         self.is_new_leader = false;
+        self.loading.take_if(|_| rng.bool());
         for index in 0..self.regions.len() {
             let mut region = self.regions[index].clone();
             if !self.has_majority(&region, None) {
@@ -194,6 +197,7 @@ impl Pd {
             cluster_id: CLUSTER_ID,
             members: members.collect(),
             leader,
+            loading: self.loading.into_iter().filter(|_| questions.loading).collect(),
             stores: Some(stores.collect()),
             config: Some(PdConfig(config.into_iter().collect())),
             needed: questions.placement.then_some(StoresNeeded { tikv: REPLICAS as u64, tiflash: 0 }),

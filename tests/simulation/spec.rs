@@ -20,6 +20,8 @@ pub struct Spec {
     pub suspended: bool,
     pub reclaims: bool,
     pub recovers: bool,
+    /// How many stores may be added, or drained, at once.
+    pub parallelism: u8,
     pub overrides: &'static str,
 }
 
@@ -27,8 +29,8 @@ pub struct Spec {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Look {
     pub patch: u8,
-    /// The component whose image never starts.
-    pub bad: Option<Component>,
+    /// The component whose pods never start (`-bad`), or serve beside a sidecar that crashes (`-sidecar`).
+    pub bad: Option<(Component, &'static str)>,
     pub schedule_limit: u8,
     pub extra_storage: u8,
     pub has_tiflash: bool,
@@ -46,6 +48,7 @@ impl Spec {
             look,
             workload,
             reclaims: rng.bool(),
+            parallelism: rng.u8(1..3),
             ..Self::default()
         }
     }
@@ -55,7 +58,11 @@ impl Spec {
     }
 
     pub fn tag(&self, component: Component) -> String {
-        format!("v8.5.{}{}", self.look.patch, if self.look.bad == Some(component) { "-bad" } else { "" })
+        format!(
+            "v8.5.{}{}",
+            self.look.patch,
+            self.look.bad.filter(|(bad, _)| *bad == component).map_or("", |(_, how)| how)
+        )
     }
 
     /// Makes one edit, or none if admission would refuse the one that was drawn.
@@ -73,12 +80,13 @@ impl Spec {
             && sets.iter().all(|set| set.kind == WorkloadKind::Advanced);
         match rng.u8(..20) {
             0..=6 if !self.suspended => self.replicas.extend([(component, rng.u32(range))]),
-            7..=9 if is_advanced && !self.suspended => {
-                drop(self.slots.entry(component).or_default().insert(rng.u32(..4)))
-            }
+            7..=9 if is_advanced && !self.suspended => self.slots.entry(component).or_default().extend([rng.u32(..4)]),
             10 if !self.suspended => self.slots.clear(),
             11 | 12 => (self.look.patch, self.look.bad) = ((self.look.patch + 1).min(2), None),
-            13 => self.look.bad = self.look.bad.xor(Some(component)),
+            13 if component != Component::Tidb && rng.bool() => {
+                self.look.bad = self.look.bad.xor(Some((component, "-sidecar")))
+            }
+            13 => self.look.bad = self.look.bad.xor(Some((component, "-bad"))),
             14 if rng.bool() => self.look.schedule_limit = rng.u8(..2),
             14 => self.look.extra_storage = 1,
             15..=17 if self.slots.is_empty() => {
@@ -124,6 +132,8 @@ impl Spec {
                 _ => {}
             }
             if component == Component::Tikv {
+                block["scalePolicy"] =
+                    json!({"scaleInParallelism": self.parallelism, "scaleOutParallelism": self.parallelism});
                 block["storageVolumes"] = json!([{"name": "wal", "storageSize": "1Gi"}]);
             }
             spec[component.key()] = block;

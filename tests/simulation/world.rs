@@ -104,7 +104,7 @@ impl World {
         self.pd.members.get_mut(&id).into_iter().for_each(|member| member.alive = false);
         self.pd.stores.get_mut(&id).into_iter().for_each(|store| store.alive = false);
         self.pd.check_leader();
-        self.change_pod(name, |pod| pod.ready_since = None);
+        self.change_pod(name, |pod| (pod.ready_since, pod.all_ready) = (None, false));
     }
 
     pub fn delete_pod(&mut self, name: &str) {
@@ -201,6 +201,8 @@ impl World {
             running: false,
             debugged: false,
             ready_since: None,
+            all_ready: false,
+            out_of_touch: false,
             trouble: None,
             revision: set.revision.clone(),
             image: set.image.clone(),
@@ -233,7 +235,9 @@ impl World {
             let Some(id) = self.start_server(pod, rng) else { return };
             self.serving.insert(name.clone(), id);
             let now = self.now;
-            self.change_pod(name, |pod| pod.ready_since = Some(now));
+            self.change_pod(name, |pod| {
+                (pod.ready_since, pod.all_ready) = (Some(now), !pod.image.ends_with("-sidecar"))
+            });
         }
     }
 
@@ -269,6 +273,7 @@ impl World {
             // A join takes a moment, in which the member has no name.
             let member = self.pd.members.get_mut(&id).filter(|_| disk.is_some() || !self.is_rough)?;
             (member.has_started, member.alive) = (true, true);
+            self.pd.loading = Some(id);
         } else {
             let store = self.pd.stores.get_mut(&id).filter(|store| store.phase != StoreState::Tombstone);
             store.filter(|_| self.pd.leader.is_some())?.alive = true;

@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 
 use super::seat::member_key;
-use super::{Plan, Survey};
+use super::{Plan, Seat, Survey};
 use crate::api::Component;
 use crate::api::pd::StoreState;
 use crate::controller::ledger::Outage;
+use crate::controller::observed::Pd;
 
 pub fn track(survey: &Survey<'_>, plan: &mut Plan) {
     let mut outages = BTreeMap::new();
@@ -19,7 +20,8 @@ pub fn track(survey: &Survey<'_>, plan: &mut Plan) {
         let down_since = is_down.then(|| known.and_then(|outage| outage.down_since).unwrap_or(survey.now));
         outages.insert(key, Outage { silent_since, down_since });
     };
-    for member in survey.pd.iter().flat_map(|pd| &pd.members) {
+    let pd_group = survey.group(Component::Pd);
+    for member in survey.pd.iter().filter(|_| !pd_group.is_suspended()).flat_map(|pd| &pd.members) {
         if member.name.is_empty() || member.alive == Some(false) {
             note(member_key(member), true);
         }
@@ -49,7 +51,11 @@ pub fn track(survey: &Survey<'_>, plan: &mut Plan) {
         Some(("store", _)) => survey.stores().is_none() && !survey.group(Component::Tikv).is_suspended(),
         _ => false,
     };
-    let kept = survey.ledger.outages.iter().filter(|(key, _)| is_unwitnessed(key));
+    // Once PD itself has been down, everyone gets the whole period to come back in.
+    let runs = !matches!(survey.seen.pd, Pd::Leaderless)
+        && !pd_group.is_suspended()
+        && pd_group.seats.iter().any(Seat::is_ready);
+    let kept = survey.ledger.outages.iter().filter(|(key, _)| runs && is_unwitnessed(key));
     outages.extend(kept.map(|(key, outage)| (key.clone(), *outage)));
     plan.ledger.outages = outages;
 }

@@ -22,12 +22,14 @@ pub fn plan(survey: &Survey<'_>, plan: &mut Plan) {
     }
     let all = &survey.seen.blueprint.pd_settings;
     plan.ledger.pd_settings.retain(|key, _| all.iter().any(|wanted| wanted.setting.key == *key));
+    // With the ledger lost there is no telling an edit from a change by hand, so the spec becomes the baseline.
+    let is_restored = survey.cluster_id.is_some() && survey.ledger.cluster_id.is_none();
     let mut requests = Vec::new();
     for Wanted { setting, value } in all {
         let Some(held) = setting.live(config) else { continue };
         let (key, text) = (&setting.key, value.to_text());
         let is_edited = survey.ledger.pd_settings.get(key) != Some(&text);
-        if setting.is_met(value, &held, Some(config)) {
+        if is_restored || setting.is_met(value, &held, Some(config)) {
             plan.ledger.pd_settings.insert(key.clone(), text);
         } else if !is_edited || !setting.can_sync() || !survey.seen.cluster.syncs_pd_config(Reconciler::TidbGuard) {
             let message = format!("{key} is {held} in PD and {value} in the spec");
@@ -35,6 +37,8 @@ pub fn plan(survey: &Survey<'_>, plan: &mut Plan) {
         } else if let Some(why) = hazard(survey, key, value, &held) {
             plan.block("ReplicationUnsafe", format!("{key} is not set to {value}: {why}"));
         } else {
+            // PD may hold either value from here on, so a revert must count as an edit too.
+            plan.ledger.pd_settings.remove(key);
             plan.wait("ConfiguringPD", format!("{key} is being set to {value}"));
             setting.requests(value, Some(&held)).into_iter().for_each(|request| add(&mut requests, request));
         }

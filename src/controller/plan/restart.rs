@@ -19,7 +19,6 @@ use crate::api::text::{count, echo_name};
 use crate::api::{Component, duration};
 use crate::controller::action::{PodChange, Why};
 use crate::controller::ledger::{Failure, Restart};
-use crate::controller::observed::Pd;
 use crate::safety;
 
 /// Fewer leaders than this are not waited for after a restart.
@@ -51,13 +50,18 @@ pub fn follow(survey: &Survey<'_>, plan: &mut Plan) {
     let is_vacant = (restart.component != Component::Tidb && survey.knows_members(restart.component))
         && seat.is_none_or(|seat| seat.holder().is_none())
         && !group.desired.contains(restart.ordinal);
-    match seat.filter(|seat| seat.is_healthy()) {
+    match seat.filter(|seat| seat.is_well()) {
         _ if has_left || has_failed || is_vacant => plan.ledger.restart = None,
         Some(seat) if has_recovered(survey, group, seat, restart) => plan.ledger.restart = None,
         Some(_) => {
             plan.ledger.restart =
                 Some(Restart { back_since: restart.back_since.or(Some(survey.now)), ..restart.clone() });
-            plan.wait("Rolling", format!("{name} has restarted, and is catching up and getting its leaders back"));
+            plan.wait("Rolling", format!("{name} has restarted, and is catching up"));
+        }
+        // The template has changed again, perhaps back, under a successor that serves in part: restart it once more.
+        None if let Some(pod) = seat.filter(|seat| is_due_again(survey, seat, restart)).and_then(Seat::live_pod) => {
+            let pod_uid = pod.handle.uid.clone();
+            plan.ledger.restart = Some(Restart { pod_uid, since: survey.now, back_since: None, ..restart.clone() });
         }
         None => {
             let message = format!("{name} was restarted, and {}", seat.map_or("has no pod".into(), Seat::trouble));
@@ -69,8 +73,14 @@ pub fn follow(survey: &Survey<'_>, plan: &mut Plan) {
     }
 }
 
+fn is_due_again(survey: &Survey<'_>, seat: &Seat<'_>, restart: &Restart) -> bool {
+    let has_had_time = seat.is_healthy() || survey.has_waited(restart.since, survey.patience);
+    (survey.group(seat.component).is_outdated(seat) && !is_down(survey, seat))
+        && (survey.knows_members(seat.component) && has_had_time)
+}
+
 fn has_recovered(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>, restart: &Restart) -> bool {
-    let Some(store) = seat.store.filter(|_| seat.component == Component::Tikv) else { return true };
+    let Some(store) = seat.store.filter(|_| seat.component == Component::Tikv) else { return !survey.is_loading(seat) };
     let limit = group.spec.and_then(|spec| duration::parse(spec.own.wait_leader_transfer_back_timeout.as_deref()?));
     let has_leaders =
         restart.leaders < MANY_LEADERS || store.usage.leader_count.saturating_mul(3) / 2 >= restart.leaders;
@@ -111,14 +121,14 @@ pub fn plan(survey: &Survey<'_>, plan: &mut Plan) {
             prepared |= restart_next(survey, group, &up, plan);
         }
     }
-    if !prepared {
+    if !prepared && plan.ledger.restart == survey.ledger.restart {
         // If it was just deleted as down, the entry must stay until its successor is healthy.
         let is_deleted = |seat: &Seat<'_>| is_down(survey, seat) && survey.group(seat.component).is_outdated(seat);
         plan.ledger.restart.take_if(|restart| preparing(survey, restart).is_some_and(|seat| !is_deleted(seat)));
     }
 }
 
-/// With no leader, PD cannot say who is unwell. If all its pods have long been up, it is the one that we restarted.
+/// A PD that does not answer cannot say who is unwell. If all its pods have long been up, it is the one that we restarted.
 fn is_down(survey: &Survey<'_>, seat: &Seat<'_>) -> bool {
     let was_restarted = survey.ledger.restart.as_ref().is_some_and(|restart| {
         (restart.component, restart.ordinal) == (seat.component, seat.ordinal) && preparing(survey, restart).is_none()
@@ -126,7 +136,7 @@ fn is_down(survey: &Survey<'_>, seat: &Seat<'_>) -> bool {
     let has_long_been_up = |seat: &Seat<'_>| {
         seat.pod.and_then(|pod| pod.ready_since).is_some_and(|since| survey.has_waited(since, survey.patience))
     };
-    let broke_pd = (was_restarted && seat.component == Component::Pd && matches!(survey.seen.pd, Pd::Leaderless))
+    let broke_pd = (was_restarted && seat.component == Component::Pd && survey.pd.is_none())
         && survey.group(Component::Pd).seats.iter().filter(|seat| seat.in_set).all(has_long_been_up);
     seat.health == Health::Down || broke_pd
 }
@@ -174,7 +184,7 @@ fn priority(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>) -> (bool, b
     let lacks_claims =
         seat.pod.zip(group.workload).is_some_and(|(pod, set)| pod.claims.len() < set.claim_templates.len());
     let ordinal = i64::from(seat.ordinal);
-    (!seat.is_healthy(), lacks_claims || !is_leader, if lacks_claims { -ordinal } else { ordinal })
+    (!seat.is_well(), lacks_claims || !is_leader, if lacks_claims { -ordinal } else { ordinal })
 }
 
 fn may_restart(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>) -> Result<(), String> {
@@ -185,8 +195,7 @@ fn may_restart(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>) -> Resul
             pioneer.trouble()
         )),
         Component::Tidb => return other_tidbs_serve(survey, group, seat),
-        // A lone member has no quorum to lose, and after a switch to TLS we cannot reach it until it has restarted.
-        Component::Pd if survey.pd.is_none() && group.seats.iter().filter(|seat| seat.in_set).count() == 1 => Ok(()),
+        Component::Pd if survey.pd.is_none() && only_a_restart_helps(group) => Ok(()),
         component if !survey.knows_members(component) => Err(survey.pd_trouble()),
         Component::Pd => {
             let voters = scale_in_pd::voters(survey, seat.holder());
@@ -209,6 +218,13 @@ fn may_restart(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>) -> Resul
         }
     };
     verdict.or_else(|why| if survey.overrides(rule_of(group.component)) { Ok(()) } else { Err(why) })
+}
+
+/// Whether PD is out of reach for a reason that a restart may cure, and that restart risks no quorum: a lone member
+/// after a switch to TLS, or members that all listen in pods that a sidecar keeps out of the Service.
+fn only_a_restart_helps(group: &Group<'_>) -> bool {
+    let seats = || group.seats.iter().filter(|seat| seat.in_set);
+    seats().count() == 1 || seats().all(|seat| seat.is_ready() && seat.pod.is_some_and(|pod| !pod.all_ready))
 }
 
 /// A pod that is on the new template while none is healthy on it.

@@ -23,7 +23,8 @@ pub fn plan(survey: &Survey<'_>, group: &Group<'_>, leaving: &[&Seat<'_>], plan:
     let Some(seat) = leaving.first() else { return };
     let name = survey.pod_name(seat);
     if survey.pd.is_none() {
-        return plan.block("RemovalUnsafe", format!("{name} is not removed: {}", survey.pd_trouble()));
+        let advice = if group.desired.is_empty() { "; to stop it all the same, override pd-quorum-loss" } else { "" };
+        return plan.block("RemovalUnsafe", format!("{name} is not removed: {}{advice}", survey.pd_trouble()));
     }
     if group.desired.is_empty() && !survey.overrides(RULE) {
         return plan.block(
@@ -94,7 +95,7 @@ pub fn may_remove(survey: &Survey<'_>, member: &Member, seat: Option<&Seat<'_>>,
     seat.is_none_or(|seat| stamps::is_recorded(survey, seat))
 }
 
-/// Moves the leader away if it is on this seat and there is somewhere to go. Returns whether it does.
+/// Moves the leader away if it is on this seat and there is somewhere to go. Returns whether the seat must wait.
 pub fn move_leader_from(survey: &Survey<'_>, seat: &Seat<'_>, plan: &mut Plan) -> bool {
     if survey.pd.is_none_or(|pd| Some(pd.leader) != seat.holder()) {
         return false;
@@ -102,6 +103,15 @@ pub fn move_leader_from(survey: &Survey<'_>, seat: &Seat<'_>, plan: &mut Plan) -
     let group = survey.group(Component::Pd);
     let others = group.seats.iter().filter(|other| other.ordinal != seat.ordinal && other.is_healthy());
     // The best is one that will neither leave nor restart.
-    let heir = others.min_by_key(|other| (!other.desired, group.is_outdated(other))).and_then(|heir| heir.member);
-    heir.map(|heir| plan.tell_pd(PdCommand::TransferLeader { to: heir.name.clone() })).is_some()
+    let heir = others.min_by_key(|other| (survey.is_loading(other), !other.desired, group.is_outdated(other)));
+    match heir.and_then(|heir| Some((heir, heir.member?))) {
+        Some((heir, member)) if !survey.is_loading(heir) => {
+            plan.tell_pd(PdCommand::TransferLeader { to: member.name.clone() })
+        }
+        Some((heir, _)) => {
+            plan.wait("WaitingForPD", format!("{} is to lead, and is loading its regions", survey.pod_name(heir)))
+        }
+        None => return false,
+    }
+    true
 }

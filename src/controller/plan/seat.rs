@@ -77,6 +77,11 @@ impl<'a> Seat<'a> {
         self.health == Health::Healthy
     }
 
+    /// Healthy, sidecars and all: the test of a template, where `is_healthy` is the test of a quorum.
+    pub fn is_well(&self) -> bool {
+        self.is_healthy() && self.pod.is_some_and(|pod| pod.all_ready)
+    }
+
     pub fn is_draining(&self) -> bool {
         self.store.is_some_and(|store| store.meta.state == StoreState::Offline)
     }
@@ -124,6 +129,7 @@ impl<'a> Seat<'a> {
         });
         match (pod.is_ready(), answers) {
             (true, Some(true)) if heard_from_this_pod => Health::Healthy,
+            (false, None) if pod.out_of_touch && !pod.deleting => Health::Unsure,
             (false, None | Some(false)) => Health::Down,
             (true, Some(false)) if is_long_silent => Health::Down,
             _ => Health::Unsure,
@@ -136,7 +142,7 @@ impl<'a> Seat<'a> {
             (None, _) => "has no pod".into(),
             (Some(pod), _) if pod.deleting => "is terminating".into(),
             (Some(Pod { trouble: Some(trouble), .. }), _) => format!("is not running ({trouble})"),
-            (Some(pod), _) if !pod.is_ready() => "is not ready".into(),
+            (Some(pod), _) if !pod.all_ready => "is not ready".into(),
             (_, Some(store)) if store.meta.state != StoreState::Up => format!("is {}", store.meta.state.name()),
             _ => "is not yet healthy in PD".into(),
         }

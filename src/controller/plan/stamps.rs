@@ -29,7 +29,8 @@ pub fn plan(survey: &Survey<'_>, group: &Group<'_>, plan: &mut Plan) {
         {
             let (id, pod) = (store.meta.id, survey.pod_name(seat));
             let message = format!(
-                "{pod} has a new volume, and cannot start while store {id} has its address; if the old one is lost for good, run `pd-ctl store delete {id}`"
+                "{pod} has a new volume, and cannot start while store {id} has its address; if the old one is lost for \
+                 good, see that max-replicas other stores are Up, and run `pd-ctl store delete {id}`"
             );
             plan.block("StoreDataLost", message);
         }

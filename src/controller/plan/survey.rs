@@ -89,6 +89,11 @@ impl<'a> Survey<'a> {
         }
     }
 
+    /// Whether the seat's PD member has yet to load its regions.
+    pub fn is_loading(&self, seat: &Seat<'_>) -> bool {
+        self.pd.zip(seat.member).is_some_and(|(pd, member)| pd.loading.contains(&member.member_id))
+    }
+
     pub fn has_waited(&self, since: Timestamp, period: SignedDuration) -> bool {
         self.now.duration_since(since) >= period
     }
@@ -216,7 +221,7 @@ impl<'a> Group<'a> {
 
     /// Whether some pod is healthy on the StatefulSet's template.
     pub fn has_proven_template(&self) -> bool {
-        self.seats.iter().any(|seat| seat.in_set && seat.is_healthy() && !self.is_outdated(seat))
+        self.seats.iter().any(|seat| seat.in_set && seat.is_well() && !self.is_outdated(seat))
     }
 
     /// Whether the user restarts the pods.

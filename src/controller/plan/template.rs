@@ -144,7 +144,7 @@ pub fn unfinished_before(survey: &Survey<'_>, group: &Group<'_>) -> Option<Compo
 
 fn waits_for(survey: &Survey<'_>, group: &Group<'_>, target: &Revision) -> Option<Component> {
     let is_stuck = survey.ledger.restart.as_ref().is_some_and(|restart| {
-        restart.component == group.component && group.seat(restart.ordinal).is_none_or(|seat| !seat.is_healthy())
+        restart.component == group.component && group.seat(restart.ordinal).is_none_or(|seat| !seat.is_well())
     });
     let is_revert =
         group.pods().any(|pod| pod.revision == *target) && group.workload.is_some_and(|set| set.revision != *target);

@@ -34,6 +34,7 @@ pub fn plan(survey: &Survey<'_>, group: &Group<'_>, plan: &mut Plan) {
                     plan.change_claim(claim, ClaimChange::Delete);
                 }
                 Some(_) if seat.in_set && !claim.retired => grow(survey, group, template, claim, plan),
+                None if seat.in_set => explain_unbound(group, seat, template, claim, plan),
                 _ => {}
             }
         }
@@ -79,6 +80,23 @@ fn replace_pod(survey: &Survey<'_>, seat: &Seat<'_>, plan: &mut Plan) {
         let message =
             format!("PVC {} is being deleted, and its data goes when {} does", claim.handle.name, pod.handle.name);
         plan.block("VolumeTerminating", message);
+    }
+}
+
+/// A claim keeps the class that it was made with. It is left to the user, who may have made it so on purpose.
+fn explain_unbound(group: &Group<'_>, seat: &Seat<'_>, template: &str, claim: &Claim, plan: &mut Plan) {
+    let is_stuck = seat.live_pod().is_some_and(|pod| pod.node.is_none() && pod.trouble.is_some());
+    let (Some(spec), Some(class), true) = (group.spec, claim.class.as_deref(), is_stuck) else { return };
+    if spec
+        .volumes()
+        .iter()
+        .any(|volume| volume.template == template && volume.class.is_some_and(|wanted| wanted != class))
+    {
+        let (name, class) = (&claim.handle.name, echo_name(class));
+        plan.block(
+            "VolumeUnbound",
+            format!("PVC {name} has no volume, and the old class {class}: delete it to get a new one"),
+        );
     }
 }
 

@@ -29,7 +29,7 @@ pub fn build(pod: &mut Pod<'_>) -> Result<Files, RenderError> {
     script
         .argument("--store=tikv")
         .argument(&format!("--path={}", pod.pd_address()))
-        .argument(if pod.spec.cluster.spec.prefer_ipv6 { "--host=::" } else { "--host=0.0.0.0" })
+        .argument("--host=0.0.0.0")
         .expanded("--advertise-address=$host")
         .argument("--config=/etc/tidb/tidb.toml");
     if pod.spec.separate_slow_log() {

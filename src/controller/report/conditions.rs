@@ -80,7 +80,7 @@ fn shortfall(survey: &Survey<'_>, group: &Group<'_>) -> Option<(&'static str, St
     if phase(survey, group) == "Upgrade" || !is_current(survey, group) {
         return Some((BEHIND, format!("{component} is not yet on the pod template that the spec asks for")));
     }
-    let is_well = |ordinal: &u32| group.seat(*ordinal).is_some_and(|seat| seat.is_healthy() && !seat.is_draining());
+    let is_well = |ordinal: &u32| group.seat(*ordinal).is_some_and(|seat| seat.is_well() && !seat.is_draining());
     let sick = group.desired.iter().find(|ordinal| !is_well(ordinal))?;
     let reason = match component {
         Component::Pd => "PDUnhealthy",

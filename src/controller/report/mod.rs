@@ -110,7 +110,7 @@ fn stateful_set(group: &Group<'_>, set: &Workload) -> StatefulSetStatus {
     let current = old.map_or(&set.revision, |pod| &pod.revision);
     StatefulSetStatus {
         replicas: pods(&|_| true),
-        ready_replicas: Some(pods(&|seat| seat.is_ready())),
+        ready_replicas: Some(pods(&|seat| seat.live_pod().is_some_and(|pod| pod.all_ready))),
         current_replicas: running(current),
         updated_replicas: running(&set.revision),
         current_revision: name(current),

@@ -270,7 +270,7 @@ impl Actor<'_> {
             let patch = json!({"spec": {"persistentVolumeReclaimPolicy": policy}});
             self.merge(Kind::Volume, &decode::handle(&volume), patch).await?;
         }
-        self.merge(Kind::Claim, &claim, mark(Some(policy))).await.map(drop)
+        self.merge(Kind::Claim, &claim, mark(Some(&format!("{policy}/{}", volume.name())))).await.map(drop)
     }
 
     async fn tell_pd(&self, command: &PdCommand) -> Result<(), PdError> {

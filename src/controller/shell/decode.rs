@@ -179,6 +179,7 @@ struct Cause {
     reason: String,
     message: String,
     last_transition_time: Option<Timestamp>,
+    started_at: Option<Timestamp>,
 }
 
 #[derive(Default, Deserialize)]
@@ -221,14 +222,25 @@ fn pod(object: &Object, component: Component) -> Pod {
         (claim.strip_prefix(&volume.name)?.strip_prefix('-')? == object.name()).then(|| claim.clone())
     });
     let ready = status.condition("Ready", "True");
+    let server = status.container_statuses.iter().find(|container| container.name == component.key());
+    let server_state = server.and_then(|server| server.state.get("running"));
+    let out_of_touch = ready.is_none() && server.is_some() && status.container_statuses.iter().all(|one| one.ready);
+    // A sidecar that crashes or cannot be pulled makes the pod unready, or Pending, around a server that serves.
+    let serves = component != Component::Tidb && !out_of_touch && server.is_some_and(|server| server.ready);
+    let ready_since = match ready {
+        Some(ready) => Some(ready.last_transition_time.unwrap_or_default()),
+        None => serves.then(|| server_state.and_then(|state| state.started_at).unwrap_or_default()),
+    };
     Pod {
         handle: handle(object),
         component,
         owned: object.controller().is_some(),
         deleting: object.metadata.deletion_timestamp.is_some(),
-        running: status.phase == "Running",
+        running: status.phase == "Running" || server_state.is_some(),
         debugged: object.annotation("runmode") == Some("debug"),
-        ready_since: ready.map(|ready| ready.last_transition_time.unwrap_or_default()),
+        ready_since,
+        all_ready: ready.is_some(),
+        out_of_touch,
         trouble: status.trouble().filter(|_| ready.is_none()),
         revision: spec.revision(object),
         image: spec.image(component),
@@ -242,6 +254,9 @@ fn pod(object: &Object, component: Component) -> Pod {
 pub fn claim(object: &Object, component: Component, labelled: bool) -> Claim {
     let (spec, status): (Value, Value) = (part(&object.spec), part(&object.status));
     let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    // A claim that is restored from a backup brings its annotations to a new volume.
+    let policy = object.annotation(marks::RECLAIM_POLICY).and_then(|mark| mark.split_once('/'));
+    let policy = policy.filter(|(_, volume)| spec["volumeName"] == *volume);
     let proven = object.annotation(marks::PROOF).is_some();
     Claim {
         handle: handle(object),
@@ -254,7 +269,7 @@ pub fn claim(object: &Object, component: Component, labelled: bool) -> Claim {
         retired: proven || object.annotation(keys::RETIRED_CLAIM).is_some(),
         proven,
         volume: text(&spec["volumeName"]).filter(|_| status["phase"] == "Bound"),
-        reclaim_policy: object.annotation(marks::RECLAIM_POLICY).map(str::to_owned),
+        reclaim_policy: policy.map(|(policy, _)| policy.to_owned()),
         class: text(&spec["storageClassName"]),
         requested: Quantity::deserialize(&spec["resources"]["requests"]["storage"]).ok(),
         capacity: Quantity::deserialize(&status["capacity"]["storage"]).ok(),
@@ -281,5 +296,46 @@ fn ledger(object: &Object) -> StoredLedger {
         handle: handle(object),
         owner: object.controller().map(str::to_owned),
         ledger: ledger.unwrap_or_default(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn object(value: Value) -> Object {
+        serde_json::from_str(&value.to_string()).unwrap()
+    }
+
+    /// Whether an unready TiKV pod's server runs and serves, and whether its node is out of touch.
+    fn unready(phase: &str, server_is_ready: bool, sidecar_is_ready: bool) -> (bool, bool, bool) {
+        let running = json!({"running": {"startedAt": "2026-01-01T00:00:00Z"}});
+        let containers = json!([
+            {"name": "agent", "ready": sidecar_is_ready},
+            {"name": "tikv", "ready": server_is_ready, "state": running},
+        ]);
+        let pod = pod(&object(json!({"status": {"phase": phase, "containerStatuses": containers}})), Component::Tikv);
+        assert!(!pod.all_ready);
+        (pod.running, pod.is_ready(), pod.out_of_touch)
+    }
+
+    #[test]
+    fn a_server_is_judged_by_its_own_container() {
+        assert_eq!(unready("Running", true, false), (true, true, false), "a sidecar crashes");
+        assert_eq!(unready("Pending", true, false), (true, true, false), "a sidecar cannot be pulled");
+        assert_eq!(unready("Running", false, true), (true, false, false), "the server does not listen");
+        assert_eq!(unready("Running", true, true), (true, false, true), "the node is lost");
+    }
+
+    #[test]
+    fn the_reclaim_mark_holds_only_for_the_volume_that_it_names() {
+        let policy = |volume: &str| {
+            let metadata = json!({"annotations": {marks::RECLAIM_POLICY: "Retain/old"}});
+            claim(&object(json!({"metadata": metadata, "spec": {"volumeName": volume}})), Component::Pd, true)
+                .reclaim_policy
+        };
+        assert_eq!((policy("old").as_deref(), policy("new")), (Some("Retain"), None));
     }
 }

@@ -97,8 +97,16 @@ async fn read(client: &PdClient, questions: Questions) -> Result<PdState, PdErro
     let mut members = client.members().await?;
     let placement = async { if questions.placement { client.placement().await.ok() } else { None } };
     let evictions = async { if questions.evictions { client.evictions().await.ok()? } else { None } };
-    let ((), stores, config, placement, evicting) =
-        tokio::join!(client.probe(&mut members, PING_TIMEOUT), client.stores(), client.config(), placement, evictions);
+    let listed = members.members.clone();
+    let loading = client.loading_members(if questions.loading { &listed } else { &[] }, PING_TIMEOUT);
+    let ((), stores, config, placement, evicting, loading) = tokio::join!(
+        client.probe(&mut members, PING_TIMEOUT),
+        client.stores(),
+        client.config(),
+        placement,
+        evictions,
+        loading
+    );
     let config = config.ok();
     let by_count = || Some(StoresNeeded { tikv: config.as_ref()?.max_replicas()?, tiflash: 0 });
     Ok(PdState {
@@ -109,5 +117,6 @@ async fn read(client: &PdClient, questions: Questions) -> Result<PdState, PdErro
         needed: placement.and_then(|rules| rules.or_else(by_count)),
         config,
         evicting,
+        loading,
     })
 }

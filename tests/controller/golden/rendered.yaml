@@ -186,8 +186,8 @@ full-pd:
         name: startup-script
 full-tidb:
   digests:
-  - ee72c83680abe638
-  - 4fa22a6f0fb0fc68
+  - fce9f10ff28276b4
+  - 78e7cf3de97d0f11
   - 9ee588ba2521e5a7
   files:
     config-file: |
@@ -225,7 +225,7 @@ full-tidb:
       exec /tidb-server \
         '--store=tikv' \
         '--path=full-pd:2379' \
-        '--host=::' \
+        '--host=0.0.0.0' \
         "--advertise-address=$host" \
         '--config=/etc/tidb/tidb.toml' \
         '--log-slow-query=/slow/slow' \
