@@ -47,7 +47,7 @@ pub struct TidbCluster {
     pub spec: Spec,
     pub faults: Vec<Fault>,
     spec_json: Option<Box<RawValue>>,
-    status_json: Option<Box<RawValue>>,
+    status_json: Option<Box<str>>,
     /// Decoded on first use, since most edits are judged without it.
     status: OnceLock<Option<Box<Status>>>,
 }
@@ -62,7 +62,7 @@ struct Sections {
 
 impl From<Sections> for TidbCluster {
     fn from(Sections { metadata, spec, status }: Sections) -> Self {
-        let mut cluster = Self { metadata, status_json: status, ..Self::default() };
+        let mut cluster = Self { metadata, status_json: status.map(Into::into), ..Self::default() };
         let Some(json) = spec else {
             cluster.faults.push(Fault::whole("spec", "is missing"));
             return cluster;
@@ -130,7 +130,11 @@ impl TidbCluster {
     }
 
     pub fn status_json(&self) -> Option<&str> {
-        self.status_json.as_deref().map(RawValue::get)
+        self.status_json.as_deref()
+    }
+
+    pub fn set_status_json(&mut self, json: &str) {
+        (self.status_json, self.status) = (Some(json.into()), OnceLock::new());
     }
 
     pub fn name(&self) -> &str {

@@ -22,7 +22,7 @@ fn template_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
     let inherited = differ!(old, new;
         tag(), base_image(), image(), image_pull_policy(), scheduler(), affinity(), pod_security_context(),
         priority_class_name(), host_network(), dns_config(), dns_policy(), tolerations(), image_pull_secrets(),
-        topology_spread(), service_account(), node_selector(), pod_annotations(), pod_labels(), separate_slow_log(),
+        topology_spread(), service_account(), node_selector(), pod_annotations(), separate_slow_log(),
     );
     let own = differ!(old.own, new.own;
         limits, additional_containers, additional_volume_mounts, additional_volumes, automount_service_account_token,
@@ -33,12 +33,21 @@ fn template_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
     );
     inherited
         || own
+        || labels_differ(old, new)
         || differ!(old.cluster.spec, new.cluster.spec; timezone)
         || differ!(old.cluster.spec.tls_cluster, new.cluster.spec.tls_cluster; enabled)
         || !compute(&old.own.requests).eq(compute(&new.own.requests))
         || mounts(old) != mounts(new)
         || mounts_client_tls(old) != mounts_client_tls(new)
         || (runs_helper(new) && differ!(old, new; helper_image()))
+}
+
+/// Merging labels is costly, and most edits change none of what is merged.
+fn labels_differ(old: Resolved<'_>, new: Resolved<'_>) -> bool {
+    let sources_differ = differ!(old.own, new.own; labels)
+        || differ!(old.cluster.spec, new.cluster.spec; labels)
+        || differ!(old.cluster, new.cluster; instance());
+    sources_differ && differ!(old, new; pod_labels())
 }
 
 fn start_script_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {

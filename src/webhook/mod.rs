@@ -7,6 +7,7 @@ mod metrics;
 pub mod review;
 mod routes;
 mod server;
+mod slim;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

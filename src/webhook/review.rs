@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::slim::slim;
 use crate::api::decode::{self, Fault};
 use crate::api::guard_policy::{self, GuardPolicy};
 use crate::api::{TidbCluster, cluster};
@@ -65,9 +66,7 @@ impl Review {
     pub fn parse(body: &[u8]) -> Result<Self, NotAReview> {
         // Checked once here, so that the parser need not check each string.
         let json = str::from_utf8(body).map_err(|error| NotAReview(error.to_string()))?;
-        if let Ok(Envelope { request }) = serde_json::from_str::<Envelope<TidbCluster>>(json)
-            && request.is_about(cluster::KIND)
-        {
+        if let Some(request) = about_a_cluster(json) {
             return Ok(request.into_review(|request, old, new| request.cluster_subject(old, new)));
         }
         // A bad object must still be refused under its review's own uid.
@@ -121,6 +120,19 @@ impl<T> Request<T> {
             _ => Subject::Write { old: old.map(Some).map(named), new: named(new) },
         }
     }
+}
+
+fn about_a_cluster(json: &str) -> Option<Request<TidbCluster>> {
+    let slim = slim(json);
+    let Envelope::<TidbCluster> { mut request } =
+        serde_json::from_str(slim.as_ref().map_or(json, |slim| &slim.json)).ok()?;
+    let statuses = slim.map(|slim| [slim.status, slim.old_status]).unwrap_or_default();
+    for (cluster, status) in [&mut request.object, &mut request.old_object].into_iter().zip(statuses) {
+        if let (Some(cluster), Some(status)) = (cluster, status) {
+            cluster.set_status_json(status);
+        }
+    }
+    request.is_about(cluster::KIND).then_some(request)
 }
 
 fn document(raw: &RawValue) -> Result<Value, String> {
