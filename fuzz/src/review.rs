@@ -9,7 +9,7 @@ use tidb_guard::verdict::{Change, Verdict, judge_policy};
 use tidb_guard::webhook::answer::Answer;
 use tidb_guard::webhook::review::{Review, Subject};
 
-use crate::surroundings::{in_the_dark, well_informed};
+use crate::surroundings::WORLDS;
 
 pub fn check(body: &[u8]) {
     verdicts(body);
@@ -26,13 +26,19 @@ pub fn check_well_formed(review: &Value) {
         let findings = verdicts(json.as_bytes()).into_iter().flat_map(|verdict| verdict.findings);
         findings.map(|one| (one.rule, one.level, one.finding.field)).collect()
     };
+    // Compact JSON takes a quicker path through the parser.
     assert_eq!(outline(&compact), outline(&format!("{review:#}")), "white space changes the verdict");
 
     let Subject::Write { old, new } = subject else { return };
-    for (scope, facts) in [in_the_dark(), well_informed()] {
+    if let Some(status) = review["request"]["object"].get("status").filter(|status| status.is_object())
+        && new.faults.is_empty()
+    {
+        assert_eq!(new.status_json(), Some(status.to_string().as_str()), "the status was not kept whole");
+    }
+    for (scope, facts) in &*WORLDS {
         check_mutation(old.as_ref(), &new, &review["request"]["object"], &scope.policies);
-        check_answer("audit", &scope.audit(&new, &facts));
-        let unchanged = scope.judge(&Change::write(Some(new.clone()), new.clone()), &facts);
+        check_answer("audit", &scope.audit(&new, facts));
+        let unchanged = scope.judge(&Change::write(Some(new.clone()), new.clone()), facts);
         assert_eq!(unchanged.findings, [], "an unchanged object has findings");
     }
 }
@@ -40,7 +46,7 @@ pub fn check_well_formed(review: &Value) {
 /// One for each world, with its answer checked. None if the body is no review.
 fn verdicts(body: &[u8]) -> Vec<Verdict> {
     let Ok(Review { uid, subject, .. }) = Review::parse(body) else { return Vec::new() };
-    let judge = |change| [in_the_dark(), well_informed()].map(|(scope, facts)| scope.judge(&change, &facts)).into();
+    let judge = |change| WORLDS.each_ref().map(|(scope, facts)| scope.judge(&change, facts)).into();
     let verdicts: Vec<_> = match subject {
         Subject::Write { old, new } => judge(Change::write(old, new)),
         Subject::Delete(cluster) => judge(Change::delete(cluster)),

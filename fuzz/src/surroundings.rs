@@ -31,8 +31,10 @@ static POLICY: LazyLock<Arc<Policy>> = LazyLock::new(|| {
     Arc::new(Policy::new(GuardPolicy::from_value(&json!({"metadata": {"name": "all"}, "spec": spec})), &rules::ids()))
 });
 
+pub static WORLDS: LazyLock<[(Scope<'static>, Facts); 2]> = LazyLock::new(|| [in_the_dark(), well_informed()]);
+
 /// Beside tidb-operator, with no policy and no fact to be had.
-pub fn in_the_dark() -> (Scope<'static>, Facts) {
+fn in_the_dark() -> (Scope<'static>, Facts) {
     let mut facts = Facts::default();
     facts.give_up("nothing answers");
     (scope(&INSTALLS[0], PolicySet::default()), facts)

@@ -5,7 +5,7 @@ use hyper::body::Bytes;
 use serde_json::{Value, json};
 
 use super::load::{Burst, Endpoint};
-use super::{REVIEWS, Stage};
+use super::{REVIEWS, SET_BY_HAND, Stage};
 use crate::Effort;
 use crate::api::text;
 use crate::report::{Targets, figure, median, pair, print_table};
@@ -42,9 +42,9 @@ const CASES: [Case; 4] = [
     Case { name: "Mutation with nothing to fill", path: "/mutate", edit: |_| {}, refused_by: None, asks_pd: false },
     POLICY_BREACH,
     Case {
-        name: "Admitted on PD's facts: one more TiKV",
+        name: "Admitted on PD's facts: a setting that PD already holds",
         path: "/validate",
-        edit: |spec| spec["tikv"]["replicas"] = json!(spec["tikv"]["replicas"].as_u64().map(|count| count + 1)),
+        edit: |spec| spec["pd"]["config"] = json!(text(&spec["pd"]["config"]).to_owned() + SET_BY_HAND),
         refused_by: None,
         asks_pd: true,
     },

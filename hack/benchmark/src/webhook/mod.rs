@@ -26,6 +26,8 @@ const NAMESPACE: &str = "peers";
 /// Below the control plane's directory, in which all three servers run.
 const CERT: &str = "serving/tls.crt";
 const KEY: &str = "serving/tls.key";
+/// What each PD holds beyond its spec, as after a pd-ctl command.
+const SET_BY_HAND: &str = "[schedule]\n  leader-schedule-limit = 8\n";
 
 /// Captured from an API server: 3 PD and 3 TiKV, and 5 PD and 100 TiKV. Both add one TiDB.
 const REVIEWS: [Bytes; 2] = [
@@ -139,7 +141,7 @@ fn seed_pd(pd: &pd::Simulator, review: &[u8]) -> Result<()> {
     let seed = pd::Seed {
         pd: replicas("pd")?,
         tikv: replicas("tikv")?,
-        config: text(&old["spec"]["pd"]["config"]).into(),
+        config: text(&old["spec"]["pd"]["config"]).to_owned() + SET_BY_HAND,
         cluster_id: Some(text(&old["status"]["clusterID"]).parse()?),
         ..pd::Seed::default()
     };
