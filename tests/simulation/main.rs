@@ -70,6 +70,11 @@ fn every_history_is_safe_and_converges() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_restart_outlasts_a_suspension_that_is_called_off() -> Result<()> {
+    run(7529, |_| ()).map(drop)
+}
+
 /// Passes if some history ends in this violation.
 fn is_caught(violation: &str, prepare: impl Fn(&mut History)) {
     let failures = (0..2000).filter_map(|seed| run(seed, &prepare).err()).map(|error| format!("{error:#}"));

@@ -41,7 +41,9 @@ pub fn follow(survey: &Survey<'_>, plan: &mut Plan) {
         return;
     };
     let group = survey.group(restart.component);
-    let has_left = group.is_suspended() || group.workload.is_some_and(|set| !set.ordinals.contains(restart.ordinal));
+    // A suspension can be called off before it reaches this component, and the pod is then still away.
+    let has_stopped = group.is_suspended() && group.workload.is_none_or(|set| set.deleting);
+    let has_left = has_stopped || group.workload.is_some_and(|set| !set.ordinals.contains(restart.ordinal));
     let has_failed = survey.ledger.failures.iter().any(|failure| {
         (failure.component, failure.ordinal) == (restart.component, restart.ordinal) && failure.since > restart.since
     });
