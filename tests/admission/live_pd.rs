@@ -96,6 +96,36 @@ async fn placement_rules_disk_space_and_versions_come_from_pd() {
 }
 
 #[tokio::test]
+async fn the_last_store_of_a_zone_stays_while_pd_isolates_by_zone() {
+    for (name, rules_are_on) in [("zones-by-rule", "true"), ("zones-by-config", "false")] {
+        let (stack, _webhook, shop) = running(name, json!({"spec.tikv.replicas": 4})).await;
+        let smaller = shop.with(json!({"spec.tikv.replicas": 3}));
+        let place = |zones: [&str; 4]| {
+            stack.pd.with(name, "shop", |pd| {
+                for (ordinal, zone) in zones.into_iter().enumerate() {
+                    pd.store_mut(&format!("shop-tikv-{ordinal}")).labels.insert("zone".into(), zone.into());
+                }
+            })
+        };
+        let set = |key, value| stack.pd.with(name, "shop", |pd| pd.set_config(key, value)).unwrap();
+        place(["a", "a", "b", "c"]);
+        set("replication.enable-placement-rules", rules_are_on);
+        set("replication.location-labels", "zone");
+        assert_rules(&stack.try_out("replace", &smaller).await, &[], &[]);
+
+        set("replication.isolation-level", "zone");
+        let refused = stack.try_out("replace", &smaller).await;
+        assert_rules(&refused, &["tikv-quorum-loss"], &[]);
+        for words in ["3 replicas, each in another zone", "can take only 2", "keep shop-tikv-3", "(zone=c)"] {
+            assert!(refused.stderr.contains(words), "{words}: {}", refused.stderr);
+        }
+
+        place(["a", "b", "c", "a"]);
+        assert_rules(&stack.try_out("replace", &smaller).await, &[], &[]);
+    }
+}
+
+#[tokio::test]
 async fn a_slow_lying_or_absent_pd_leaves_the_verdict_to_status() {
     let (stack, _webhook, shop) = running("faulty", json!({"spec.tikv.replicas": 4})).await;
     let shop = shop.with(json!({"status.tikv.stores.0.state": "Down"}));

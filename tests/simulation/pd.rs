@@ -200,7 +200,7 @@ impl Pd {
             loading: self.loading.into_iter().filter(|_| questions.loading).collect(),
             stores: Some(stores.collect()),
             config: Some(PdConfig(config.into_iter().collect())),
-            needed: questions.placement.then_some(StoresNeeded { tikv: REPLICAS as u64, tiflash: 0 }),
+            needed: questions.placement.then_some(StoresNeeded { tikv: REPLICAS as u64, ..StoresNeeded::default() }),
             evicting: (questions.evictions && !self.is_new_leader).then(|| self.evicting.clone()),
         }))
     }

@@ -1,5 +1,6 @@
 //! What PD's HTTP API returns, and what PD makes of its config file.
 
+pub mod demand;
 pub mod placement;
 pub mod setting_value;
 pub mod settings;

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use super::null_as_empty;
+use super::demand::{Demand, LabelConstraint};
+use super::{PdConfig, null_as_empty};
 
 /// One item of `GET /config/placement-rule`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -29,18 +30,16 @@ pub struct PlacementRule {
     pub count: u32,
     #[serde(deserialize_with = "null_as_empty")]
     pub label_constraints: Vec<LabelConstraint>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct LabelConstraint {
-    pub key: String,
-    pub op: String,
     #[serde(deserialize_with = "null_as_empty")]
-    pub values: Vec<String>,
+    pub location_labels: Vec<String>,
+    pub isolation_level: String,
 }
 
 impl PlacementRule {
+    fn demand(&self) -> Option<Demand> {
+        Demand::new(self.count.into(), &self.label_constraints, &self.location_labels, &self.isolation_level)
+    }
+
     fn is_for_tiflash(&self) -> bool {
         self.label_constraints.iter().any(|constraint| {
             constraint.key == "engine" && constraint.op == "in" && constraint.values.iter().any(|v| v == "tiflash")
@@ -48,17 +47,26 @@ impl PlacementRule {
     }
 }
 
-/// The most peers that any one region has on each engine. A store holds at most one peer of a region.
-///
-/// It is a lower bound: label constraints can also require stores in particular zones.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct StoresNeeded {
+    /// The most peers that any one region has on each engine. A store holds at most one peer of a region.
     pub tikv: u64,
     pub tiflash: u64,
+    /// Which TiKV stores those must be, by each distinct rule that is in force somewhere.
+    pub demands: Vec<Demand>,
+}
+
+impl StoresNeeded {
+    /// What PD needs while placement rules are off.
+    pub fn by_config(config: &PdConfig) -> Option<Self> {
+        Some(Self { tikv: config.max_replicas()?, tiflash: 0, demands: Vec::from_iter(Demand::of_config(config)) })
+    }
 }
 
 /// Real clusters have a handful of rules on any one key; the cap keeps a lying PD from costing quadratic time.
 const MAX_OVERLAPPING_RULES: usize = 256;
+/// Tables that share a placement policy share their demands.
+const MAX_DEMANDS: usize = 32;
 
 pub fn stores_needed(groups: &[RuleGroup]) -> StoresNeeded {
     let mut rules: Vec<_> = groups.iter().flat_map(|group| group.rules.iter().map(move |rule| (group, rule))).collect();
@@ -73,33 +81,45 @@ pub fn stores_needed(groups: &[RuleGroup]) -> StoresNeeded {
         }
     }
     bounds.sort();
-    let (mut covering, mut most) = (BTreeSet::new(), StoresNeeded::default());
+    let (mut covering, mut needed) = (BTreeSet::new(), StoresNeeded::default());
+    let mut binds_tikv = vec![false; rules.len()];
     for at_one_key in bounds.chunk_by(|a, b| a.0 == b.0) {
         for (_, rank, starts) in at_one_key {
             let _ = if *starts { covering.insert(*rank) } else { covering.remove(rank) };
         }
-        let here = needed_by(covering.iter().rev().take(MAX_OVERLAPPING_RULES).map(|rank| rules[*rank]));
-        most = StoresNeeded { tikv: most.tikv.max(here.tikv), tiflash: most.tiflash.max(here.tiflash) };
+        let (mut tikv, mut tiflash) = (0, 0);
+        for rank in in_force(&rules, covering.iter().rev().take(MAX_OVERLAPPING_RULES).copied()) {
+            let rule = rules[rank].1;
+            binds_tikv[rank] = !rule.is_for_tiflash();
+            *(if binds_tikv[rank] { &mut tikv } else { &mut tiflash }) += u64::from(rule.count);
+        }
+        (needed.tikv, needed.tiflash) = (needed.tikv.max(tikv), needed.tiflash.max(tiflash));
     }
-    most
+    for demand in rules.iter().zip(binds_tikv).filter(|(_, binds)| *binds).filter_map(|((_, rule), _)| rule.demand()) {
+        if needed.demands.len() < MAX_DEMANDS && !needed.demands.contains(&demand) {
+            needed.demands.push(demand);
+        }
+    }
+    needed
 }
 
-/// Sums the rules of one range, given last first, leaving out those that a later rule or group overrides.
-fn needed_by<'a>(last_first: impl Iterator<Item = (&'a RuleGroup, &'a PlacementRule)>) -> StoresNeeded {
-    let mut needed = StoresNeeded::default();
+/// Of the rules that cover one range, those that no later rule or group overrides.
+fn in_force(rules: &[(&RuleGroup, &PlacementRule)], last_first: impl Iterator<Item = usize>) -> Vec<usize> {
+    let mut ranks = Vec::new();
     let (mut overridden_group, mut overriding_group) = (None, None);
-    for (group, rule) in last_first {
+    for rank in last_first {
+        let (group, rule) = rules[rank];
         if overriding_group.is_some_and(|id| id != &group.group_id) {
             break;
         }
         if overridden_group == Some(&group.group_id) {
             continue;
         }
-        *(if rule.is_for_tiflash() { &mut needed.tiflash } else { &mut needed.tikv }) += u64::from(rule.count);
+        ranks.push(rank);
         overridden_group = rule.r#override.then_some(&group.group_id);
         overriding_group = group.group_override.then_some(&group.group_id);
     }
-    needed
+    ranks
 }
 
 #[cfg(test)]
@@ -139,5 +159,20 @@ mod tests {
             ]},
         ]);
         assert_eq!(needed(by_group), (5, 0));
+    }
+
+    #[test]
+    fn demands_are_those_of_the_tikv_rules_in_force() {
+        let on = |key, value| json!([{"key": key, "op": "in", "values": [value]}]);
+        let groups = json!([{"group_id": "pd", "rules": [
+            {"id": "a", "count": 5},
+            {"id": "b", "count": 3, "override": true, "location_labels": ["zone", "host"], "isolation_level": "zone"},
+            {"id": "c", "start_key": "10", "end_key": "20", "count": 1, "label_constraints": on("disk", "ssd")},
+            {"id": "d", "start_key": "30", "end_key": "40", "count": 1, "label_constraints": on("disk", "ssd")},
+            {"id": "e", "count": 1, "label_constraints": on("engine", "tiflash")},
+        ]}]);
+        let demands = stores_needed(&serde_json::from_value::<Vec<RuleGroup>>(groups).unwrap()).demands;
+        let demands: Vec<_> = demands.iter().map(Demand::to_string).collect();
+        assert_eq!(demands, ["3 replicas, each in another zone", "1 replica on stores with disk in [ssd]"]);
     }
 }

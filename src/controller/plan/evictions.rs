@@ -20,7 +20,7 @@ pub fn has_shed_leaders(survey: &Survey<'_>, seat: &Seat<'_>, restart: &Restart,
     let group = survey.group(Component::Tikv);
     let can_lead =
         |other: &Seat<'_>| other.ordinal != seat.ordinal && other.store.is_some_and(|s| s.meta.state == StoreState::Up);
-    let has_followers = group.seats.iter().any(can_lead) && pd.needed.is_none_or(|needed| needed.tikv > 1);
+    let has_followers = group.seats.iter().any(can_lead) && pd.needed.as_ref().is_none_or(|needed| needed.tikv > 1);
     let timeout = group.spec.and_then(|spec| duration::parse(spec.own.evict_leader_timeout.as_deref()?));
     if !has_followers || survey.has_waited(restart.since, timeout.unwrap_or(DEFAULT_TIMEOUT)) {
         return true;

@@ -11,9 +11,9 @@
 use super::{Group, Health, Plan, Seat, Survey, restart, scale_in, stamps};
 use crate::api::pd::{Store, StoreState, bytes};
 use crate::api::text::{count, list};
-use crate::api::{Component, Ordinals, WorkloadKind};
+use crate::api::{Component, WorkloadKind};
 use crate::controller::action::PdCommand;
-use crate::{facts, safety};
+use crate::safety;
 
 /// `leaving` is in the order in which they are to go.
 pub fn plan(survey: &Survey<'_>, group: &Group<'_>, leaving: &[&Seat<'_>], plan: &mut Plan) {
@@ -109,29 +109,28 @@ pub fn stores<'g, 'a>(survey: &Survey<'a>, group: &'g Group<'a>) -> Vec<(&'a Sto
 }
 
 fn needed(survey: &Survey<'_>, group: &Group<'_>) -> Option<u64> {
-    survey.pd?.needed.map(|needed| if group.component == Component::Tikv { needed.tikv } else { needed.tiflash })
+    let needed = survey.pd?.needed.as_ref()?;
+    Some(if group.component == Component::Tikv { needed.tikv } else { needed.tiflash })
 }
 
-/// How many stores can take regions once those in `leaving` have gone.
-fn receivers(survey: &Survey<'_>, group: &Group<'_>, leaving: &[u64]) -> u64 {
-    let others = stores(survey, group).into_iter().filter(|(store, _)| !leaving.contains(&store.meta.id));
-    let roster = others.map(|(store, seat)| facts::Seat {
-        name: String::new(),
-        ordinal: None,
-        state: if seat.is_none_or(Seat::is_healthy) { store.meta.state } else { StoreState::Disconnected },
-    });
-    safety::up_stores_staying(&roster.collect::<Vec<_>>(), &group.desired, &Ordinals::default())
+/// The stores that can take regions once those in `leaving` have gone.
+fn receivers<'a>(survey: &Survey<'a>, group: &Group<'a>, leaving: &[u64]) -> Vec<&'a Store> {
+    let can_receive = |(store, seat): &(&Store, Option<&Seat<'_>>)| {
+        store.meta.state == StoreState::Up && seat.is_none_or(Seat::is_healthy) && !leaving.contains(&store.meta.id)
+    };
+    stores(survey, group).into_iter().filter(can_receive).map(|(store, _)| store).collect()
 }
 
 fn may_leave(survey: &Survey<'_>, group: &Group<'_>, id: u64, started: &[u64]) -> Result<(), String> {
     let needed = needed(survey, group).ok_or_else(|| survey.pd_trouble())?;
-    match receivers(survey, group, &[started, &[id]].concat()) {
-        staying if staying >= needed => Ok(()),
-        staying => {
-            let stores = count(staying, &format!("other healthy {} store", group.component));
-            Err(format!("its regions need {needed} replicas, and PD has {stores} to put them on"))
-        }
+    let staying = receivers(survey, group, &[started, &[id]].concat());
+    if (staying.len() as u64) < needed {
+        let stores = count(staying.len() as u64, &format!("other healthy {} store", group.component));
+        return Err(format!("its regions need {needed} replicas, and PD has {stores} to put them on"));
     }
+    let demands = survey.pd.and_then(|pd| pd.needed.as_ref()).map_or(&[][..], |needed| &needed.demands);
+    let leaver: Vec<_> = survey.stores().unwrap_or_default().iter().filter(|store| store.meta.id == id).collect();
+    safety::stranded(demands, &staying, &leaver, 0).map_or(Ok(()), |stranded| Err(stranded.to_string()))
 }
 
 fn report(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>, store: &Store, plan: &mut Plan) {
@@ -164,7 +163,7 @@ fn obstacle(survey: &Survey<'_>, group: &Group<'_>, id: u64) -> Option<String> {
     };
     let full = stores(survey, group).into_iter().map(|(store, _)| store).filter(is_full);
     let full: Vec<_> = full.map(|store| store.meta.id).collect();
-    (!full.is_empty() && receivers(survey, group, &full) < needed)
+    (!full.is_empty() && (receivers(survey, group, &full).len() as u64) < needed)
         .then(|| format!("too few stores have room for them; past low-space-ratio: {}", list(full)))
 }
 

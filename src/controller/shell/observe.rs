@@ -108,13 +108,13 @@ async fn read(client: &PdClient, questions: Questions) -> Result<PdState, PdErro
         loading
     );
     let config = config.ok();
-    let by_count = || Some(StoresNeeded { tikv: config.as_ref()?.max_replicas()?, tiflash: 0 });
+    let by_config = || StoresNeeded::by_config(config.as_ref()?);
     Ok(PdState {
         cluster_id: Some(members.header.cluster_id).filter(|id| *id != 0).ok_or(PdError::Malformed)?,
         leader: members.leader.map_or(0, |leader| leader.member_id),
         members: members.members,
         stores: stores.ok(),
-        needed: placement.and_then(|rules| rules.or_else(by_count)),
+        needed: placement.and_then(|rules| rules.or_else(by_config)),
         config,
         evicting,
         loading,

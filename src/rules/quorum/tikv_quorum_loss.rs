@@ -1,10 +1,11 @@
 use crate::api::guard_policy::Level;
-use crate::api::pd::{StoreState, settings};
-use crate::api::text::{count, list};
+use crate::api::pd::demand::Demand;
+use crate::api::pd::{Store, StoreState, settings};
+use crate::api::text::{count, echo_name, list};
 use crate::api::{Component, Ordinals, TidbCluster};
 use crate::facts::{Seat, Source};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
-use crate::safety::up_stores_staying;
+use crate::safety::{stranded, up_stores_staying};
 
 pub static RULE: Rule = Rule {
     id: "tikv-quorum-loss",
@@ -17,11 +18,14 @@ pub static RULE: Rule = Rule {
         fires: "The edit makes a store leave, and the Up stores that stay are fewer than the replica count. That count \
                 comes from PD's placement rules, else PD's `max-replicas`, else the old spec's, else it is 3. Stores \
                 that an earlier edit is still removing count as leaving; added ordinals and a joined cluster's peers \
-                count as staying. Label constraints and `isolation-level` are not weighed. For a joined cluster of \
-                which nothing is known but its manifest, it only warns.",
+                count as staying. For a joined cluster of which nothing is known but its manifest, it only warns. \
+                When PD can be read, it also fires if a rule's label constraints or isolation level leave a leaver's \
+                regions no store to go to, as when the last store of the third zone leaves. Each rule is weighed on \
+                its own, and an added store is taken to have the labels that are needed.",
         passes: "A healthy 4 to 3; 4 to 3 where the leaver is the Down one; replacing a store by a slot; undoing a \
                  scale-out that made no store; 5 to 3 after pd-ctl has lowered the count.",
-        route: "Bring the Down stores back, keep more replicas, or first lower the replica count in PD.",
+        route: "Bring the Down stores back, keep more replicas, or first lower the replica count in PD. If labels are \
+                the cause, first add a store that has the leaver's.",
     },
     check: Some(check),
     audit: Audit::With(audit),
@@ -49,6 +53,11 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         let has_unseen_peers = roster.is_none() && (running.joins().is_some() || !running.spec.pd_addresses.is_empty());
         report.add(movement.field(), movement.change(), harm, fix).according_to(source).is_only_warning =
             has_unseen_peers;
+    } else if let Some((harm, fix)) =
+        misplacement(edit, running, &movement.after, &movement.added, |n, _| movement.takes(Some(n)))
+    {
+        let harm = format!("{harm}, so the scale-in would never finish");
+        report.add(movement.field(), movement.change(), harm, fix).according_to(Source::Pd);
     }
 }
 
@@ -58,24 +67,63 @@ fn audit(edit: &Edit<'_>, report: &mut Report) {
         (edit.facts.seats(edit.new, Component::Tikv), replica_count(edit, edit.new));
     let Some(roster) = roster else { return };
     let desired = edit.desired(edit.new, Component::Tikv);
-    let is_leaving =
-        |seat: &&Seat| seat.ordinal.is_some_and(|n| !desired.contains(n) || seat.state == StoreState::Offline);
-    let leavers = list(roster.members.iter().filter(is_leaving).map(|seat| &seat.name));
+    let leaves = |ordinal, state| !desired.contains(ordinal) || state == StoreState::Offline;
+    let leavers = roster.members.iter().filter(|seat| seat.ordinal.is_some_and(|n| leaves(n, seat.state)));
+    let leavers = list(leavers.map(|seat| &seat.name));
     let staying = up_stores_staying(&roster.members, &desired, &Ordinals::default());
-    if !leavers.is_empty() && staying < needed {
+    let hazard = if leavers.is_empty() {
+        None
+    } else if staying < needed {
         let harm = format!(
             "Each region has {}, but only {staying} of the other stores are Up",
             replicas(needed, needed_source, roster.source)
         );
-        let fix = fix(edit, &roster.members, &desired, needed - staying);
+        Some((harm, fix(edit, &roster.members, &desired, needed - staying)))
+    } else {
+        misplacement(edit, edit.new, &desired, &Ordinals::default(), leaves)
+    };
+    if let Some((harm, fix)) = hazard {
         report
             .add(tikv.field("replicas"), format!("{leavers} can never finish leaving"), harm, fix)
             .according_to(roster.source);
     }
 }
 
+/// The harm and the fix, if enough stores stay but not with the labels that a leaver's regions need.
+fn misplacement(
+    edit: &Edit<'_>,
+    running: &TidbCluster,
+    staying: &Ordinals,
+    added: &Ordinals,
+    leaves: impl Fn(u32, StoreState) -> bool,
+) -> Option<(String, String)> {
+    let pd = &edit.facts.pd;
+    let demands = match pd.placement.get().ok()? {
+        Some(needed) => needed.demands.clone(),
+        None => vec![Demand::of_config(pd.config.get().ok()?)?],
+    };
+    let (mut kept, mut leaving) = (Vec::<&Store>::new(), Vec::new());
+    for store in pd.stores.get().ok()?.iter().filter(|store| store.component() == Some(Component::Tikv)) {
+        match (running.ordinal_at(Component::Tikv, &store.meta.address), store.meta.state) {
+            (_, StoreState::Tombstone) => {}
+            (Some(ordinal), state) if leaves(ordinal, state) => leaving.push(store),
+            (ordinal, StoreState::Up) if ordinal.is_none_or(|n| staying.contains(n) && !added.contains(n)) => {
+                kept.push(store)
+            }
+            _ => {}
+        }
+    }
+    let stranded = stranded(&demands, &kept, &leaving, added.len())?;
+    let pod = echo_name(stranded.store.meta.address.split(['.', ':']).next()?);
+    let labels = stranded.store.meta.labels.iter();
+    let labels = list(labels.map(|label| format!("{}={}", echo_name(&label.key), echo_name(&label.value))));
+    let labels = if labels.is_empty() { "none".into() } else { labels };
+    let fix = format!("keep {pod}, or first bring up another store with such labels as it has ({labels})");
+    Some((stranded.to_string(), fix))
+}
+
 fn replica_count(edit: &Edit<'_>, running: &TidbCluster) -> (u64, Source) {
-    let by_rules = edit.facts.pd.placement.get().ok().copied().flatten().map(|needed| needed.tikv).filter(|n| *n > 0);
+    let by_rules = edit.facts.pd.placement.get().ok().and_then(|needed| Some(needed.as_ref()?.tikv)).filter(|n| *n > 0);
     let by_config = edit.facts.pd.config.get().ok().and_then(|config| config.max_replicas());
     let by_spec = || settings::max_replicas(&running.component(Component::Pd)?.config().table().ok()?);
     match by_rules.or(by_config) {
