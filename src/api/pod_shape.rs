@@ -1,6 +1,6 @@
 //! Whether two versions of a component give different pods, so that going from one to the other restarts them.
 
-use super::spec::Resources;
+use super::spec::{Resources, Sidecar};
 use super::{Component, Reconciler, Resolved, config};
 
 /// True if any of the listed fields or method results differ between the two sides.
@@ -13,9 +13,12 @@ macro_rules! differ {
 pub fn restarts_pods(old: Resolved<'_>, new: Resolved<'_>, reconciler: Reconciler) -> bool {
     // tidb-operator keeps the start script with the config, and our controller rolls it under either strategy.
     let rolls_script = new.rolls_config() || reconciler == Reconciler::TidbGuard;
-    template_differs(old, new)
-        || (rolls_script && start_script_differs(old, new))
-        || (new.rolls_config() && config::differs(old, new, reconciler))
+    let config_differs =
+        || config::differs(old, new, reconciler) || differ!(old.own, new.own; enable_dashboard_internal_proxy);
+    new.update_strategy() != "OnDelete"
+        && (template_differs(old, new)
+            || (rolls_script && start_script_differs(old, new))
+            || (new.rolls_config() && config_differs()))
 }
 
 fn template_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
@@ -27,9 +30,10 @@ fn template_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
     let own = differ!(old.own, new.own;
         limits, additional_containers, additional_volume_mounts, additional_volumes, automount_service_account_token,
         claims, env, env_from, init_containers, readiness_probe, security_context, termination_grace_period_seconds,
-        mount_cluster_client_secret, tls_client_secret_name, log_tailer, privileged, enable_named_status_port,
+        mount_cluster_client_secret, tls_client_secret_name, privileged, enable_named_status_port,
         raft_log_volume_name, rocksdb_log_volume_name, separate_raft_log, separate_rocksdb_log, binlog_enabled,
-        customized_startup_probe, lifecycle, slow_log_tailer, slow_log_volume_name, token_based_auth_enabled,
+        customized_startup_probe, lifecycle, slow_log_volume_name, token_based_auth_enabled,
+        bootstrap_sql_config_map_name,
     );
     inherited
         || own
@@ -39,7 +43,18 @@ fn template_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
         || !compute(&old.own.requests).eq(compute(&new.own.requests))
         || mounts(old) != mounts(new)
         || mounts_client_tls(old) != mounts_client_tls(new)
-        || (runs_helper(new) && differ!(old, new; helper_image()))
+        || (runs_helper(new) && differ!(old, new; helper_image(), helper_pull_policy()))
+        || (tails_logs(new) && tailer_differs(old, new))
+}
+
+/// The image is the helper's, whatever the block says.
+fn tailer_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
+    let (was, is) = match new.component {
+        Component::Tidb => (&old.own.slow_log_tailer, &new.own.slow_log_tailer),
+        _ => (&old.own.log_tailer, &new.own.log_tailer),
+    };
+    let none = Sidecar::default();
+    differ!(was.as_deref().unwrap_or(&none), is.as_deref().unwrap_or(&none); requests, limits, security_context)
 }
 
 /// Merging labels is costly, and most edits change none of what is merged.
@@ -52,8 +67,11 @@ fn labels_differ(old: Resolved<'_>, new: Resolved<'_>) -> bool {
 
 fn start_script_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
     let (was, is) = (&old.cluster.spec, &new.cluster.spec);
-    differ!(old.own, new.own; data_sub_dir, arguments, plugins)
+    let waits = |pd: Resolved<'_>| (pd.own.start_timeout.unwrap_or(30), pd.own.init_wait_time.unwrap_or(0));
+    differ!(old.own, new.own; data_sub_dir, arguments, plugins, mode)
+        || waits(old) != waits(new)
         || differ!(was, is; cluster_domain, across_k8s, prefer_ipv6, start_script_version)
+        || (is.start_script_version == "v2" && differ!(was, is; start_script_v2_feature_flags))
         || (new.component == Component::Tikv && differ!(was, is; enable_dynamic_configuration))
 }
 
@@ -73,11 +91,14 @@ fn mounts_client_tls(resolved: Resolved<'_>) -> bool {
 
 /// Whether the pod has a container that runs the helper image.
 pub fn runs_helper(resolved: Resolved<'_>) -> bool {
+    tails_logs(resolved) || sets_sysctls_as_root(resolved)
+}
+
+fn tails_logs(resolved: Resolved<'_>) -> bool {
     resolved.component == Component::Tiflash
         || resolved.separate_slow_log()
         || resolved.own.separate_raft_log
         || resolved.own.separate_rocksdb_log
-        || sets_sysctls_as_root(resolved)
 }
 
 /// Whether the pod asks for the privileged init container that sets its sysctls.

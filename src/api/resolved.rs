@@ -150,6 +150,18 @@ impl<'a> Resolved<'a> {
         self.top().helper.image.as_deref().or(tailers).unwrap_or(DEFAULT_HELPER_IMAGE)
     }
 
+    pub fn helper_image_field(&self) -> &'static str {
+        let is_the_tailers = self.top().helper.image.is_none() && self.helper_image() != DEFAULT_HELPER_IMAGE;
+        if is_the_tailers { "spec.tidb.slowLogTailer.image" } else { "spec.helper.image" }
+    }
+
+    pub fn helper_pull_policy(&self) -> &'a str {
+        let top = self.top();
+        let tailers = top.tidb.as_ref().and_then(|tidb| tidb.slow_log_tailer.as_ref()?.image_pull_policy.as_deref());
+        let policy = top.helper.image_pull_policy.as_deref().or(tailers).or(top.image_pull_policy.as_deref());
+        policy.filter(|policy| !policy.is_empty()).unwrap_or("IfNotPresent")
+    }
+
     pub fn image_pull_policy(&self) -> &'a str {
         self.own.image_pull_policy.as_deref().or(self.top().image_pull_policy.as_deref()).unwrap_or("IfNotPresent")
     }

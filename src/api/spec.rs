@@ -284,6 +284,13 @@ pub struct ClusterRef {
     pub unknown: Unknown,
 }
 
+impl ClusterRef {
+    /// Whether it is in the same Kubernetes cluster as a TidbCluster with this `clusterDomain`.
+    pub fn is_in_domain(&self, own: &str) -> bool {
+        self.cluster_domain.is_empty() || self.cluster_domain == if own.is_empty() { "cluster.local" } else { own }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LegacyService {

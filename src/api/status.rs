@@ -145,6 +145,10 @@ pub struct ComponentStatus {
 }
 
 impl ComponentStatus {
+    pub fn client_urls(&self) -> impl Iterator<Item = &str> {
+        self.members.values().filter_map(|member| member.client_url.as_deref()).filter(|url| url.starts_with("http"))
+    }
+
     pub fn is_synced(&self) -> bool {
         self.synced == Some(true)
     }

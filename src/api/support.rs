@@ -199,6 +199,12 @@ fn walk(value: &Value, groups: &'static [&'static [Field]], path: &str, found: &
             }
             // A component's block asks for objects even with no replicas.
             Some(Refused(why)) if value.get("replicas").is_some() => Cause::Refused(why),
+            // A misspelt `false` or `0` is a setting lost, where the field that was meant has another default.
+            None if (value.is_boolean() || value.is_number())
+                && let Some(meant) = closest(key, fields(groups).map(|(name, _)| name)) =>
+            {
+                Cause::Unknown { did_you_mean: Some(meant) }
+            }
             _ if is_zero(value) => continue,
             Some(RefusedUnless(allowed, _)) if serde_json::from_str::<Value>(allowed).is_ok_and(|v| v == *value) => {
                 continue;

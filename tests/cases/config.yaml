@@ -52,3 +52,5 @@
   edit: {spec.tidb.config: {}}
 - {name: a PD log among its data, edit: {spec.pd.config: "[log.file]\nfilename = '/var/lib/pd/log/pd.log'"}, deny: [config-invalid]}
 - {name: a TiCDC map with a wrong type, edit: {spec.ticdc: {replicas: 1, config: {gcTTL: 1d}}}, deny: [config-invalid]}
+- {name: a wrong type under a key in another case, edit: {spec.tidb.config: {Log: {Level: 5}}}, deny: [config-invalid]}
+- {name: a known key in another case, edit: {spec.tidb.config: {Log: {Level: warn}}}}

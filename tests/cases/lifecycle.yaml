@@ -62,3 +62,24 @@
 - name: a downgrade by a sidecar with the server's name
   edit: {spec.tikv.additionalContainers: [{name: tikv, image: "pingcap/tikv:v7.5.0"}]}
   deny: [version-downgrade]
+- name: a first cluster domain, which the joined cluster's reference has already
+  given: {spec.cluster: {name: main, clusterDomain: a.local}}
+  edit: {spec.clusterDomain: a.local}
+  warn: [identity-change]
+- name: undo a cluster domain on which PD's rollout is stuck
+  then:
+    spec.clusterDomain: cluster.locl
+    status.pd.statefulSet: {replicas: 3, updatedReplicas: 1, currentRevision: a, updateRevision: b}
+  edit: {spec.clusterDomain: null}
+- name: remove a suspended TiDB
+  then: {spec.tidb.suspendAction.suspendStatefulSet: true, status.tidb: {phase: Suspend}}
+  edit: {spec.tidb: null}
+- name: revert a stuck TiKV rollout to below what every store has run
+  then:
+    spec.tikv.version: v8.5.22
+    status.tikv.image: pingcap/tikv:v8.5.22
+    status.tikv.statefulSet: {replicas: 3, updatedReplicas: 1, currentRevision: a, updateRevision: b}
+    status.tikv.stores.2.state: Down
+  pd: {cluster-version: 8.5.2, replication: {max-replicas: 3}}
+  edit: {spec.tikv.version: v7.5.0}
+  deny: [version-downgrade]

@@ -88,3 +88,13 @@
   install: managed
   edit: {"@tidb-guard.dev/pd-config": sync, spec.pd.config: "[replication]\nmax-replicas = 1"}
   deny: [pd-replication-unsafe]
+- name: mend an isolation level by adding its label
+  given: {spec.pd.config: "[replication]\nisolation-level = 'zone'"}
+  edit: {spec.pd.config: "[replication]\nisolation-level = 'zone'\nlocation-labels = ['zone']"}
+  warn: [pd-config-persisted]
+- name: the replication mode with underscores
+  given: {spec.pd.config: "[replication-mode]\nreplication-mode = 'dr-auto-sync'"}
+  edit: {spec.pd.config: "[replication-mode]\nreplication-mode = 'DR_auto_sync'"}
+- {name: spell out the merge keys that PD derives, edit: {spec.pd.config: "[schedule]\nmax-merge-region-keys = 540000"}}
+- {name: other merge keys, edit: {spec.pd.config: "[schedule]\nmax-merge-region-keys = 200000"}, deny: [pd-config-persisted]}
+- {name: a map in another case, edit: {spec.pd.config: {Replication: {Max-Replicas: 5}}}, deny: [pd-config-persisted]}

@@ -87,3 +87,32 @@
   then: {spec.version: v8.5.3}
   edit: {spec.version: v8.5.2}
   warn: [scheduler-missing]
+- name: another pull policy for the helper, under a dead scheduler
+  given: {spec.schedulerName: tidb-scheduler}
+  edit: {spec.helper.imagePullPolicy: Always}
+  deny: [scheduler-missing]
+- name: another start script for PD, under a dead scheduler
+  given: {spec.schedulerName: tidb-scheduler}
+  edit: {spec.pd.startTimeout: 60}
+  deny: [scheduler-missing]
+- name: tailers that are empty or do not run, under a dead scheduler
+  given: {spec.schedulerName: tidb-scheduler}
+  edit: {spec.tidb.slowLogTailer: {}, spec.tikv.logTailer.limits.cpu: 1, spec.pd.startTimeout: 30}
+- name: an upgrade that is rolled by hand, under a dead scheduler
+  given: {spec.schedulerName: tidb-scheduler, spec.statefulSetUpdateStrategy: OnDelete}
+  edit: {spec.version: v8.5.3}
+- name: end a pause that holds an upgrade, under a dead scheduler
+  given: {spec.schedulerName: tidb-scheduler, spec.paused: true}
+  then: {spec.version: v8.5.3}
+  edit: {spec.paused: false}
+  deny: [scheduler-missing]
+- name: end a pause that holds nothing, under a dead scheduler
+  given: {spec.schedulerName: tidb-scheduler, spec.paused: true}
+  edit: {spec.paused: false}
+- name: leave tidb-scheduler for anti-affinity in another namespace
+  given: {spec.tikv.schedulerName: tidb-scheduler}
+  edit:
+    spec.tikv.schedulerName: null
+    spec.tikv.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution:
+      - {topologyKey: zone, namespaces: [other], labelSelector: {matchLabels: {app.kubernetes.io/component: tikv}}}
+  deny: [scheduler-spread-lost]

@@ -44,3 +44,21 @@
   edit: {spec.pd.additionalContainers: &patch [{name: pd, workingDir: /tmp}]}
   warn: [spec-invalid]
 - {name: the same patch when managed, install: managed, policies: [{limits: {imagePrefixes: [pingcap/]}}], edit: {spec.pd.additionalContainers: *patch}}
+- name: a misspelt field that is set to false
+  install: managed
+  edit: {spec.tidb.seperateSlowLog: false}
+  deny: [field-unsupported]
+  says: did you mean separateSlowLog
+- name: a sidecar's memory that is no quantity
+  install: managed
+  edit: {spec.tidb.additionalContainers: [{name: a, image: a, resources: {limits: {memory: 1GB}}}]}
+  deny: [spec-invalid]
+- name: a size limit that is no quantity
+  install: managed
+  edit: {spec.tidb.additionalVolumes: [{name: a, emptyDir: {sizeLimit: 1GB}}]}
+  deny: [spec-invalid]
+- name: a first password on a TiDB that cannot set one
+  install: managed
+  create: true
+  edit: {spec.version: v6.5.0, spec.tidb.initializer.createPassword: true}
+  deny: [spec-invalid]

@@ -79,3 +79,23 @@
     status.tikv.stores.2.state: Down
   edit: {spec.tikv.dataSubDir: null}
   warn: [data-location-change]
+- name: undo a TiDB volume that was never made
+  given: {spec.tidb.storageVolumes: [{name: log, storageSize: 1Gi}]}
+  claims: {pd: 3, tikv: 3}
+  edit: {spec.tidb.storageVolumes: null}
+- name: rename the host volume that holds the WAL
+  given: &host-wal
+    spec.tikv.config: "[rocksdb]\nwal-dir = '/wal/db'"
+    spec.tikv.additionalVolumes: [{name: a, hostPath: {path: /mnt/a}}]
+    spec.tikv.additionalVolumeMounts: [{name: a, mountPath: /wal}]
+  edit:
+    spec.tikv.additionalVolumes: [{name: wal, hostPath: {path: /mnt/a/}}]
+    spec.tikv.additionalVolumeMounts: [{name: wal, mountPath: /wal}]
+- name: another source for the volume that holds the WAL
+  given: *host-wal
+  edit: {spec.tikv.additionalVolumes: [{name: a, emptyDir: {}}]}
+  deny: [data-location-change]
+- name: mend a config into one that names an engine
+  given: {spec.tikv.config: "log.level = 'warn'"}
+  edit: {spec.tikv.config: "[storage]\nengine = 'partitioned-raft-kv'"}
+  warn: [data-location-change]

@@ -70,3 +70,12 @@
   deny: [policy-limit]
   warn: [policy-invalid]
 - {name: a scale-out under a range that cannot be read, policies: *broken, edit: {spec.tikv.replicas: 4}, warn: [policy-invalid]}
+- name: a PD in the same namespace, named with the default domain
+  create: true
+  policies: *own
+  edit: {spec.cluster: {name: main, clusterDomain: cluster.local}}
+- name: a second sidecar from a repository that was tolerated once
+  policies: [{limits: {imagePrefixes: [pingcap/, busybox]}}]
+  given: {spec.tidb.additionalContainers: [{name: a, image: "other/a:1"}]}
+  edit: {spec.tidb.additionalContainers: [{name: a, image: "other/a:1"}, {name: b, image: "other/a:2"}]}
+  deny: [policy-limit]

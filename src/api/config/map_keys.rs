@@ -37,11 +37,15 @@ impl fmt::Display for KeyType {
 }
 
 #[derive(Debug)]
-pub struct MapKeys(BTreeMap<&'static str, KeyType>);
+pub struct MapKeys {
+    types: BTreeMap<&'static str, KeyType>,
+    /// The last part of each key and section, by its lower-cased path: Go's decoder ignores case.
+    spellings: BTreeMap<String, &'static str>,
+}
 
 static FILES: LazyLock<BTreeMap<&'static str, MapKeys>> = LazyLock::new(|| {
     let files: BTreeMap<_, _> = serde_json::from_str(include_str!("map-keys.json")).expect("the table is valid");
-    files.into_iter().map(|(file, keys)| (file, MapKeys(keys))).collect()
+    files.into_iter().map(|(file, keys)| (file, MapKeys::new(keys))).collect()
 });
 
 /// The keys of `pd`, `tikv`, `tidb`, `ticdc`, `tiflash` or `tiflash-proxy`.
@@ -59,18 +63,25 @@ pub struct Reading {
 }
 
 impl MapKeys {
+    fn new(types: BTreeMap<&'static str, KeyType>) -> Self {
+        let paths = types.keys().flat_map(|key| key.match_indices('.').map(|(end, _)| &key[..end]).chain([*key]));
+        let spellings =
+            paths.map(|path| (path.to_ascii_lowercase(), path.rsplit('.').next().unwrap_or(path))).collect();
+        Self { types, spellings }
+    }
+
     /// The type of a key. A section is a map.
     pub fn type_of(&self, path: &str) -> Option<KeyType> {
-        self.0.get(path).copied().or_else(|| self.is_section(path).then_some(KeyType::Map))
+        self.types.get(path).copied().or_else(|| self.is_section(path).then_some(KeyType::Map))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, KeyType)> {
-        self.0.iter().map(|(key, kind)| (*key, *kind))
+        self.types.iter().map(|(key, kind)| (*key, *kind))
     }
 
     fn is_section(&self, path: &str) -> bool {
         let prefix = format!("{path}.");
-        let mut after = self.0.range::<str, _>((Bound::Included(prefix.as_str()), Bound::Unbounded));
+        let mut after = self.types.range::<str, _>((Bound::Included(prefix.as_str()), Bound::Unbounded));
         after.next().is_some_and(|(key, _)| key.starts_with(&prefix))
     }
 
@@ -84,15 +95,18 @@ impl MapKeys {
         let mut kept = Map::new();
         for (key, value) in map.iter().filter(|(_, value)| !value.is_null()) {
             // A key with a dot in it is one unknown key, not a path.
-            let path = if key.contains('.') { format!("{prefix}{key:?}") } else { format!("{prefix}{key}") };
+            let path_of =
+                |key: &str| if key.contains('.') { format!("{prefix}{key:?}") } else { format!("{prefix}{key}") };
+            let key = self.spellings.get(&path_of(key).to_ascii_lowercase()).map_or(key.as_str(), |known| known);
+            let path = path_of(key);
             match (self.type_of(&path), value) {
                 (None, _) => list_leaves(value, echo_name(&path).into_owned(), &mut reading.dropped),
                 (Some(_), Value::Object(inner)) if self.is_section(&path) => {
-                    kept.insert(key.clone(), self.read_section(inner, &format!("{path}."), reading).into());
+                    kept.insert(key.to_owned(), self.read_section(inner, &format!("{path}."), reading).into());
                 }
                 (Some(expected), _) => {
                     reading.wrong_types.extend((!fits(&path, expected, value)).then_some((path, expected)));
-                    kept.insert(key.clone(), value.clone());
+                    kept.insert(key.to_owned(), value.clone());
                 }
             }
         }

@@ -163,6 +163,9 @@ impl Setting {
             ("dashboard-address", SettingValue::String(wanted), SettingValue::String(held)) => {
                 wanted == "auto" && held != "none"
             }
+            ("replication-mode", SettingValue::String(wanted), SettingValue::String(held)) => {
+                wanted.replace('_', "-").eq_ignore_ascii_case(&held.replace('_', "-"))
+            }
             // PD shows 0 as the number that it derives from the merge size.
             ("max-merge-region-keys", SettingValue::Int(0), SettingValue::Int(held)) => {
                 let size = live.and_then(|config| config.get("schedule.max-merge-region-size")?.as_u64());

@@ -182,12 +182,9 @@ impl<'a> Pod<'a> {
     }
 
     fn helper(&self, name: &str, command: impl Iterator<Item = String>) -> Value {
-        let top = &self.spec.cluster.spec;
-        let tailer = top.tidb.as_ref().and_then(|tidb| tidb.slow_log_tailer.as_ref()?.image_pull_policy.as_deref());
-        let policy = top.helper.image_pull_policy.as_deref().or(tailer).or(top.image_pull_policy.as_deref());
         json!({
             "name": name, "image": self.spec.helper_image(), "command": command.collect::<Vec<_>>(),
-            "imagePullPolicy": policy.and_then(non_empty).unwrap_or("IfNotPresent"),
+            "imagePullPolicy": self.spec.helper_pull_policy(),
         })
     }
 

@@ -1,6 +1,7 @@
+use crate::api::TidbCluster;
 use crate::api::config::Config;
 use crate::api::guard_policy::Level;
-use crate::api::text::list;
+use crate::api::text::{echo_name, list};
 use crate::rules::finding::beyond;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
@@ -11,7 +12,8 @@ pub static RULE: Rule = Rule {
         summary: "tidb-operator would silently drop a key of a map-form config.",
         harm: "It decodes a map into a frozen list of old keys and forgets the rest, so the setting never reaches the \
                server.",
-        fires: "A config written as a map gains a key that is not on that list.",
+        fires: "A config written as a map gains a key that is not on that list, in any case of letters; or \
+                `spec.tiflash.config` gains one beside `config` and `proxy`.",
         passes: "A config written as TOML text; managed clusters, where every key is kept.",
         route: "Write the config as TOML text.",
     },
@@ -38,6 +40,18 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
                 .at_key(&file, first);
         }
     }
+    let strays = |cluster| stray_tiflash_keys(cluster).collect::<Vec<_>>();
+    let gained = beyond(edit.old.into_iter().flat_map(strays), strays(edit.new), |key| *key);
+    if !gained.is_empty() {
+        let harm = "tidb-operator reads only `config` and `proxy` here, and would drop this without a word";
+        let keys = list(gained.into_iter().map(|key| echo_name(key)));
+        report.add("spec.tiflash.config", keys, harm, "move it into spec.tiflash.config.config");
+    }
+}
+
+fn stray_tiflash_keys(cluster: &TidbCluster) -> impl Iterator<Item = &String> {
+    let both = cluster.spec.tiflash.as_ref().and_then(|tiflash| tiflash.config.as_ref()?.as_object());
+    both.into_iter().flat_map(|both| both.keys()).filter(|key| !["config", "proxy"].contains(&key.as_str()))
 }
 
 fn dropped(file: &Config<'_>) -> Vec<String> {

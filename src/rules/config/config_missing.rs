@@ -18,6 +18,10 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
+    // Mutation leaves a spec with a fault alone, and fills the config in once that is mended.
+    if edit.old.is_none() && edit.new.faults.iter().any(|fault| fault.field.starts_with("spec")) {
+        return;
+    }
     for new in Component::NEED_CONFIG.into_iter().filter_map(|component| edit.new.component(component)) {
         if new.own.config.is_none() && edit.old_component(new.component).is_none_or(|old| old.own.config.is_some()) {
             let harm = match edit.is_managed() {

@@ -11,7 +11,7 @@ pub static RULE: Rule = Rule {
         summary: "A component's block would be removed while it still has members.",
         harm: "Nothing drains or stops them. Their StatefulSet runs on with no failover and no upgrades.",
         fires: "The block goes while the component has members or live stores.",
-        passes: "Removal after scaling to 0 and draining; a component that never started.",
+        passes: "Removal after scaling to 0 and draining; a suspended TiDB; a component that never started.",
         route: "Set `replicas: 0`, wait until the members have gone, then remove the block.",
     },
     check: Some(check),
@@ -55,6 +55,9 @@ fn members(edit: &Edit<'_>, old: Resolved<'_>) -> (u64, Source) {
             .filter(|_| old.component == Component::Tidb)
             .map_or(0, |tidb| tidb.members.len());
         let pods = set.map_or(0, |set| u64::from(set.replicas.max(0).unsigned_abs())).max(listed as u64);
-        if pods > 0 { (pods, Source::Status) } else { (old.replicas().into(), Source::OldSpec) }
+        let is_stopped = !Component::STATEFUL.contains(&old.component)
+            && old.is_suspended()
+            && edit.status(old.component).is_some_and(|status| status.phase == "Suspend");
+        if pods > 0 || is_stopped { (pods, Source::Status) } else { (old.replicas().into(), Source::OldSpec) }
     })
 }

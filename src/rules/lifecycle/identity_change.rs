@@ -40,7 +40,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         );
     }
     let (was, is) = (&old.spec.cluster_domain, &new.spec.cluster_domain);
-    if was != is && !is_advertised(edit, is) && edit.any_has_started() {
+    if was != is && !is_advertised(edit, old, is) && edit.any_has_started() {
         let (harm, fix) = match was.is_empty() {
             true => (
                 "Every member's address changes, while PD keeps its members' old peer URLs",
@@ -54,6 +54,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         report.add("spec.clusterDomain", format!("{} -> {}", echo(was), echo(is)), harm, fix).is_only_warning =
             was.is_empty();
     }
+    let target = |cluster| target(cluster, [was, is]);
     if target(old) != target(new) && edit.any_has_started() {
         let name = |cluster| target(cluster).map_or("none".into(), |target| echo(&target));
         let harm = "The members hold one cluster's data, and would be pointed at another PD";
@@ -63,16 +64,22 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
 }
 
 /// Whether all of PD's members still go by this domain, so that the change to another never rolled out.
-fn is_advertised(edit: &Edit<'_>, domain: &str) -> bool {
-    let Ok(Membership::Led(live)) = edit.facts.pd.members.get() else { return false };
-    let urls = live.members.iter().flat_map(|member| member.urls());
-    urls.map(|url| PodHost::parse(url, Component::Pd)).all(|host| host.is_some_and(|host| host.domain == domain))
+fn is_advertised(edit: &Edit<'_>, old: &TidbCluster, domain: &str) -> bool {
+    let is_troubled = old.status().is_some_and(|status| !status.pd.is_synced() || status.pd.is_rolling());
+    let urls: Vec<_> = match edit.facts.pd.members.get() {
+        Ok(Membership::Led(live)) => live.members.iter().flat_map(|member| member.urls()).collect(),
+        // A new domain restarts PD, so a calm status is from before it or from long after.
+        _ if is_troubled => old.status().into_iter().flat_map(|status| status.pd.client_urls()).collect(),
+        _ => Vec::new(),
+    };
+    let is_in_domain = |url| PodHost::parse(url, Component::Pd).is_some_and(|host| host.domain == domain);
+    !urls.is_empty() && urls.into_iter().all(is_in_domain)
 }
 
 /// `namespace/name`, and the domain where that is another Kubernetes cluster's.
-fn target(cluster: &TidbCluster) -> Option<String> {
+fn target(cluster: &TidbCluster, own_domains: [&String; 2]) -> Option<String> {
     let target = cluster.joins()?;
-    let is_local = target.cluster_domain.is_empty() || target.cluster_domain == cluster.spec.cluster_domain;
+    let is_local = own_domains.iter().any(|own| target.is_in_domain(own));
     let domain = if is_local { String::new() } else { format!(" in {}", target.cluster_domain) };
     Some(format!("{}/{}{domain}", cluster.joined_namespace()?, target.name))
 }

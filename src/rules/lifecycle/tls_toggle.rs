@@ -55,6 +55,5 @@ fn advertised_urls<'a>(edit: &Edit<'a>, old: &'a TidbCluster) -> Vec<&'a str> {
     if let Ok(Membership::Led(live)) = edit.facts.pd.members.get() {
         return live.members.iter().flat_map(|member| &member.client_urls).map(String::as_str).collect();
     }
-    let members = old.status().into_iter().flat_map(|status| status.pd.members.values());
-    members.filter_map(|member| member.client_url.as_deref()).filter(|url| url.starts_with("http")).collect()
+    old.status().into_iter().flat_map(|status| status.pd.client_urls()).collect()
 }

@@ -16,8 +16,9 @@ pub static RULE: Rule = Rule {
                go back to 8.3, and an older server may not read the newer one's data.",
         fires: "The effective version of PD, TiKV, TiFlash or TiDB falls below one that has run, in the patch level \
                 too, and also by dropping a component's own `version`. What has run is the highest version that PD \
-                reports; else the image in status, unless no updated member is healthy; else the old spec's. A tag \
-                that is no version, such as `nightly`, only warns.",
+                reports; else the image in status, unless no updated member is healthy; else the old spec's. Where \
+                that leaves it open, PD's `cluster-version` is the floor for stores. A tag that is no version, such as \
+                `nightly`, only warns.",
         passes: "Undoing a tag that never ran; another registry; another build of the same release, such as `-fips`.",
         route: "Upgrade to a release with the fix, or restore a backup into a new cluster of the older version.",
     },
@@ -34,7 +35,15 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             continue;
         }
         let ran = match (has_run(edit, old), new.version()) {
-            (Ran::Nothing, _) => continue,
+            (Ran::Nothing | Ran::UnknownVersion, Some(wanted))
+                if let Some(floor) = lowest_store_version(edit, old).filter(|floor| wanted < *floor) =>
+            {
+                Some((floor, Source::Pd))
+            }
+            (Ran::Nothing, _) => {
+                report.lacks("the version that has run", "PD does not report it, and the latest image is not up");
+                continue;
+            }
             (Ran::Version(ran, _), Some(wanted)) if wanted >= ran => continue,
             (Ran::Version(ran, source), Some(_)) => Some((ran, source)),
             (Ran::UnknownVersion, _) | (_, None) => None,
@@ -82,6 +91,12 @@ fn has_run(edit: &Edit<'_>, old: Resolved<'_>) -> Ran {
         None => (old.tag(), Source::OldSpec),
     };
     version::parse(tag).map_or(Ran::UnknownVersion, |version| Ran::Version(version, source))
+}
+
+/// PD's `cluster-version`, which every store has reached.
+fn lowest_store_version(edit: &Edit<'_>, old: Resolved<'_>) -> Option<Version> {
+    let config = matches!(old.component, Component::Tikv | Component::Tiflash).then(|| edit.facts.pd.config.get())?;
+    version::parse(config.ok()?.get("cluster-version")?.as_str()?)
 }
 
 fn reported_by_pd(edit: &Edit<'_>, old: Resolved<'_>) -> Option<Version> {

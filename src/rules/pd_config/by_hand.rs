@@ -5,7 +5,7 @@ use crate::api::pd::settings::{Request, Setting, Shell, Wanted};
 use crate::rules::Edit;
 
 /// PD checks each of these against its partner at every step, so pd-ctl can fail on either order.
-const CHECKED_TOGETHER: [[&str; 2]; 2] = [
+pub const CHECKED_TOGETHER: [[&str; 2]; 2] = [
     ["replication.location-labels", "replication.isolation-level"],
     ["schedule.low-space-ratio", "schedule.high-space-ratio"],
 ];

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::by_hand::{commands, joint_command};
+use super::by_hand::{CHECKED_TOGETHER, commands, joint_command};
 use crate::api::config;
 use crate::api::guard_policy::Level;
 use crate::api::pd::setting_value::SettingValue;
@@ -53,7 +53,12 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     let broken = old_table.as_ref().map(|table| startup::problems(table, old.version().as_ref()));
     // PD never ran on a value that it cannot start with, so replacing one is a repair.
     let is_repair = |key: &str| {
-        let stops_pd = |problem: &Problem| key == problem.key || key.starts_with(&format!("{}.", problem.key));
+        let stops_pd = |problem: &Problem| {
+            let is_partner = |pair: &[&str; 2]| pair.contains(&key) && pair.contains(&problem.key.as_str());
+            key == problem.key
+                || key.starts_with(&format!("{}.", problem.key))
+                || CHECKED_TOGETHER.iter().any(is_partner)
+        };
         broken.as_ref().is_none_or(|problems| problems.iter().any(stops_pd))
     };
     let [before, after] =
@@ -102,11 +107,18 @@ fn unmet<'a>(edit: &Edit<'_>, old: Resolved<'_>, before: &Settings, wanted: &'a 
         (None, Some(old)) => (Some(old.value.clone()), Source::OldSpec),
         (None, None) => (setting.default(old.version().as_ref()), Source::Default),
     };
-    held.as_ref().is_none_or(|held| !setting.is_met(&wanted.value, held, live)).then_some(Unmet {
-        wanted,
-        held,
-        source,
-    })
+    let is_met = |held| setting.is_met(&wanted.value, held, live) || spells_out_merge_keys(old, before, wanted, held);
+    (!held.as_ref().is_some_and(is_met)).then_some(Unmet { wanted, held, source })
+}
+
+/// Where `max-merge-region-keys` is 0, PD derives it from the merge size.
+fn spells_out_merge_keys(old: Resolved<'_>, before: &Settings, wanted: &Wanted, held: &SettingValue) -> bool {
+    let (size_key, version) = ("schedule.max-merge-region-size", old.version());
+    let size = before.get(size_key).map(|size| size.value.clone());
+    let size = size.or_else(|| settings::find(size_key)?.default(version.as_ref()));
+    (wanted.setting.key == "schedule.max-merge-region-keys" && *held == SettingValue::Int(0))
+        && wanted.setting.default(version.as_ref()).as_ref() == Some(held)
+        && matches!(size, Some(SettingValue::Int(size)) if wanted.value == SettingValue::Int(size.saturating_mul(10_000)))
 }
 
 fn fix(edit: &Edit<'_>, old: Resolved<'_>, one: &Unmet<'_>, all: &[Unmet<'_>]) -> String {

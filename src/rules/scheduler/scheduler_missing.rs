@@ -3,8 +3,9 @@ use std::collections::BTreeMap;
 use crate::api::guard_policy::Level;
 use crate::api::pod_shape::restarts_pods;
 use crate::api::resolved::DEFAULT_SCHEDULER;
+use crate::api::status::ComponentStatus;
 use crate::api::text::{echo_name, list, shell_word};
-use crate::api::{Component, Resolved};
+use crate::api::{Component, Resolved, version};
 use crate::facts::{Lease, Source};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
@@ -112,12 +113,19 @@ fn need(edit: &Edit<'_>, new: Resolved<'_>) -> Option<Need> {
         return None;
     }
     let had_pods = (old.replicas() > 0 || old.component == Component::Discovery) && !old.is_suspended();
-    if had_pods && restarts_pods(old, new, edit.install.reconciler) {
+    if had_pods && (restarts_pods(old, new, edit.install.reconciler) || releases_an_upgrade(edit, old, new)) {
         return Some(if costs_no_pod(edit, old, new) { Need::AddsPods } else { Need::RestartsPods });
     }
     let slots_move = old.cluster.slots_text(old.component) != new.cluster.slots_text(new.component);
     let gains_ordinals = slots_move && edit.movement(new.component).is_some_and(|moved| !moved.added.is_empty());
     (!had_pods || new.replicas() > old.replicas() || gains_ordinals).then_some(Need::AddsPods)
+}
+
+/// Whether the edit ends a pause that has kept a new version from the pods.
+fn releases_an_upgrade(edit: &Edit<'_>, old: Resolved<'_>, new: Resolved<'_>) -> bool {
+    let is_behind = |status: &ComponentStatus| !status.image.is_empty() && version::tag_of(&status.image) != new.tag();
+    (old.cluster.spec.paused && !new.cluster.spec.paused && new.update_strategy() != "OnDelete")
+        && edit.status(old.component).is_some_and(is_behind)
 }
 
 /// Under a dead scheduler: the component never started, its rollout is stuck already, or the edit goes back to the

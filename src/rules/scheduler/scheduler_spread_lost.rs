@@ -55,7 +55,11 @@ fn is_kept_apart(edit: &Edit<'_>, new: Resolved<'_>) -> bool {
         !spread.topology_key.is_empty() && instance == new.cluster.instance() && is_own_component
     };
     let repels = |term: &PodAffinityTerm| {
-        !term.topology_key.is_empty() && term.label_selector.as_ref().is_some_and(|own| selector::matches(own, &labels))
+        let named = term.namespaces.as_deref().unwrap_or_default();
+        let looks_here =
+            named.is_empty() || term.namespace_selector.is_some() || named.iter().any(|n| n == new.cluster.namespace());
+        (looks_here && !term.topology_key.is_empty())
+            && term.label_selector.as_ref().is_some_and(|own| selector::matches(own, &labels))
     };
     let anti_affinity = new.affinity().and_then(|affinity| affinity.pod_anti_affinity.as_ref());
     new.topology_spread().iter().any(spreads)

@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{Container, EnvVar};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity as KubeQuantity;
 
+use crate::api::decode::child_field;
 use crate::api::spec::Resources;
 use crate::api::text::{echo, echo_name, is_dns_name};
+use crate::api::version::Version;
 use crate::api::{Component, Quantity, Resolved, TidbCluster, WorkloadKind, config, duration, keys};
 
 pub struct Problem {
@@ -117,6 +120,11 @@ impl Problems {
                 self.add(field, format!("{} is not a CIDR", echo(range)), "write it like 10.0.0.0/8");
             }
         }
+        let creates_password = own.initializer.as_ref().is_some_and(|initializer| initializer.create_password);
+        if self.is_managed && creates_password && one.version().is_some_and(|version| version < Version::new(6, 5, 1)) {
+            let fix = "use a later version, or set the password by SQL";
+            self.add(one.field("initializer.createPassword"), "needs TiDB 6.5.1 or later", fix);
+        }
         if one.component == Component::Tiflash && own.config.is_some() {
             self.in_tiflash_config(one);
         }
@@ -196,6 +204,11 @@ impl Problems {
                 self.in_container(&one.field(&format!("{key}[{index}]")), container, is_patch);
             }
         }
+        for (index, volume) in own.additional_volumes.iter().enumerate() {
+            if let Some(limit) = volume.empty_dir.as_ref().and_then(|dir| dir.size_limit.as_ref()) {
+                self.quantity(|| one.field(&format!("additionalVolumes[{index}].emptyDir.sizeLimit")), limit);
+            }
+        }
         for (index, variable) in own.env.iter().enumerate().filter(|_| one.component != Component::Tiproxy) {
             if let Some((wrong, fix)) = self.env_problem(variable) {
                 self.add(one.field(&format!("env[{index}]")), format!("{} {wrong}", echo_name(&variable.name)), fix);
@@ -211,17 +224,31 @@ impl Problems {
             self.list.push(Problem { field, identity: wrong.clone(), wrong, fix, is_only_warning: is_patch });
         }
         let Some(resources) = &container.resources else { return };
-        let [requests, limits] = [&resources.requests, &resources.limits].map(|amounts| -> Resources {
-            amounts.iter().flatten().filter_map(|(name, amount)| Some((name.clone(), amount.0.parse().ok()?))).collect()
-        });
+        let [requests, limits] =
+            [("requests", &resources.requests), ("limits", &resources.limits)].map(|(key, amounts)| {
+                let read = |(name, amount): (&String, &KubeQuantity)| {
+                    let field = || child_field(&format!("{field}.resources.{key}"), name);
+                    Some((name.clone(), self.quantity(field, amount)?))
+                };
+                amounts.iter().flatten().filter_map(read).collect::<Resources>()
+            });
         self.within_limits(|| format!("{field}.resources"), &requests, &limits);
+    }
+
+    /// Kubernetes' types hold a quantity as any text.
+    fn quantity(&mut self, field: impl FnOnce() -> String, amount: &KubeQuantity) -> Option<Quantity> {
+        let quantity = amount.0.parse().ok();
+        if quantity.is_none() {
+            self.add(field(), format!("{} is not a quantity", echo(&amount.0)), "write it like 500m, 1G or 1Gi");
+        }
+        quantity
     }
 
     /// `limits.storage` is the capacity that a store may use, which may well be less than its volume.
     fn within_limits(&mut self, block: impl Fn() -> String, requests: &Resources, limits: &Resources) {
         for (resource, request) in requests.iter().filter(|(resource, _)| *resource != "storage") {
             if let Some(limit) = limits.get(resource).filter(|limit| request > *limit) {
-                let field = crate::api::decode::child_field(&format!("{}.requests", block()), resource);
+                let field = child_field(&format!("{}.requests", block()), resource);
                 let (wrong, fix) =
                     (format!("{request} is above its limit of {limit}"), "lower the request or raise the limit");
                 self.list.push(Problem { field, wrong, identity: fix.into(), fix, is_only_warning: false });

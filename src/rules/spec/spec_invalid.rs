@@ -13,7 +13,8 @@ pub static RULE: Rule = Rule {
         harm: "On a failed validation tidb-operator skips the cluster on every pass, with no failover, and leaves it \
                shown as Ready. With a request above its limit, the first pod to restart cannot be created again.",
         fires: "The edit adds a value of the wrong type, which no override or policy level eases; a request above its \
-                limit; or an error in `replicas`, `env`, a sidecar's image, storage requests, `dataSubDir`, log volume \
+                limit; or an error in `replicas`, `env`, a sidecar's image or resources, storage requests, `dataSubDir`, \
+                `createPassword`, log volume \
                 names, `evictLeaderTimeout`, `scalePolicy`, source ranges, `pdAddresses`, start script flags, \
                 `configUpdateStrategy`, TiFlash's log paths, or the value of one of our annotations.",
         passes: "Edits that only reduce such errors, or leave them alone. An entry of `additionalContainers` that \

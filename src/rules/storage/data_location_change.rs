@@ -1,5 +1,6 @@
 use std::path::{Component as Step, Path, PathBuf};
 
+use k8s_openapi::api::core::v1::Volume;
 use toml::Table;
 
 use crate::api::guard_policy::Level;
@@ -18,7 +19,8 @@ pub static RULE: Rule = Rule {
                 `raftstore.raftdb-path` or `raft-engine.dir`, or the mount that holds one of those directories; or \
                 TiFlash loses a directory of `storage.main.dir`.",
         passes: "Spelling out the default; log paths, and mounts that hold only logs. Going back to the defaults \
-                 while a rollout is stuck at its first pod only warns.",
+                 while a rollout is stuck at its first pod only warns, and so does mending a config that could not be \
+                 read.",
         route: "Join a second TidbCluster with the new paths through `spec.cluster`, then scale this one in. For a \
                 managed cluster, restore a backup into a new one.",
     },
@@ -36,6 +38,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         let is_untouched = was.data_sub_dir == is.data_sub_dir
             && was.config == is.config
             && was.storage_volumes == is.storage_volumes
+            && was.additional_volumes == is.additional_volumes
             && was.additional_volume_mounts == is.additional_volume_mounts;
         if is_untouched {
             continue;
@@ -55,6 +58,12 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
                     tiflash_moves((old, &before), (new, &after), &mut moves)
                 }
                 _ => {}
+            }
+        } else if was.config != is.config && new.component == Component::Tikv && !has_default_locations(edit, new) {
+            let harm = "The old config cannot be read, so TiKV's engine and directories were not compared";
+            let fix = "make sure that they are the ones that the pods run with";
+            if edit.settings(new.config()).is_some() && edit.holds_data(new.component) {
+                report.add(new.config().field(), "is mended", harm, fix).only_warn();
             }
         }
         if !moves.findings.is_empty() && edit.holds_data(new.component) {
@@ -88,10 +97,12 @@ fn tikv_moves((old, before): (Resolved<'_>, &Table), (new, after): (Resolved<'_>
         if was != is && !is_derived {
             moves.add(file.field(), format!("{key} changes"), HARM, FIX).at_key(&file, key);
         } else if was == is && holder(old, &was) != holder(new, &is) {
-            let list = if old.own.storage_volumes == new.own.storage_volumes {
+            let list = if old.own.storage_volumes != new.own.storage_volumes {
+                "storageVolumes"
+            } else if old.own.additional_volume_mounts != new.own.additional_volume_mounts {
                 "additionalVolumeMounts"
             } else {
-                "storageVolumes"
+                "additionalVolumes"
             };
             moves.add(new.field(list), format!("another mount would hold {key}"), HARM, FIX);
         }
@@ -133,10 +144,21 @@ fn tikv_dirs(tikv: Resolved<'_>, table: &Table) -> [(&'static str, PathBuf); 4] 
 fn holder(tikv: Resolved<'_>, dir: &Path) -> Option<(PathBuf, String)> {
     let claimed = tikv.volumes().into_iter().map(|volume| (volume.mount_path, volume.template));
     let added = tikv.own.additional_volume_mounts.iter().map(|mount| {
-        (mount.mount_path.clone(), format!("{}/{}", mount.name, mount.sub_path.as_deref().unwrap_or_default()))
+        let sub_path = mount.sub_path.as_deref().unwrap_or_default();
+        (mount.mount_path.clone(), format!("{} {sub_path}", storage_behind(tikv, &mount.name)))
     });
     let mounts = claimed.chain(added).filter(|(path, _)| !path.is_empty()).map(|(path, name)| (clean(&path), name));
     mounts.filter(|(path, _)| dir.starts_with(path)).max()
+}
+
+/// What an additional volume stores its files on. Other kinds are told apart by name alone.
+fn storage_behind(tikv: Resolved<'_>, name: &str) -> String {
+    match tikv.own.additional_volumes.iter().find(|volume| volume.name == name) {
+        Some(Volume { host_path: Some(host), .. }) => format!("host {}", clean(&host.path).display()),
+        Some(Volume { persistent_volume_claim: Some(claim), .. }) => format!("claim {}", claim.claim_name),
+        Some(Volume { nfs: Some(nfs), .. }) => format!("nfs {}:{}", nfs.server, nfs.path),
+        _ => format!("volume {name}"),
+    }
 }
 
 fn clean(path: &str) -> PathBuf {

@@ -70,10 +70,18 @@ fn templates(resolved: Resolved<'_>) -> BTreeSet<String> {
 /// The claim templates that the pods really have.
 fn existing(edit: &Edit<'_>, old: Resolved<'_>) -> Option<(BTreeSet<String>, Source)> {
     let suffix = format!("-{}", old.component.set_name(old.cluster.name()));
-    let claims = edit.facts.claims.get().into_iter().flatten().filter(|claim| !claim.is_retired);
-    let live: BTreeSet<_> =
-        claims.filter_map(|claim| claim.name.rsplit_once('-')?.0.strip_suffix(&suffix)).map(Into::into).collect();
-    if !live.is_empty() {
+    let mut claims = edit.facts.claims.get().into_iter().flatten().filter(|claim| !claim.is_retired);
+    let live: BTreeSet<_> = claims
+        .clone()
+        .filter_map(|claim| claim.name.rsplit_once('-')?.0.strip_suffix(&suffix))
+        .map(Into::into)
+        .collect();
+    // A component with no data volume has no PVC to show. The others' show that the list is a real one.
+    let has_none = !Component::STATEFUL.contains(&old.component)
+        && old.replicas() > 0
+        && claims
+            .any(|claim| Component::STATEFUL.iter().any(|other| claim.ordinal(old.cluster.name(), *other).is_some()));
+    if !live.is_empty() || has_none {
         return Some((live, Source::Kubernetes));
     }
     let recorded = &edit.status(old.component)?.volumes;

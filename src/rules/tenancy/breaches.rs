@@ -1,5 +1,7 @@
 //! Where a cluster stands outside a policy's limits, and how far.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::{Container, SecurityContext};
 
 use crate::api::guard_policy::Limits;
@@ -68,8 +70,7 @@ impl Breaches<'_> {
         }
         let fix = || "use a PD in this namespace".to_owned();
         if let Some((target, namespace)) = cluster.joins().zip(cluster.joined_namespace()) {
-            let in_other_domain =
-                !target.cluster_domain.is_empty() && target.cluster_domain != cluster.spec.cluster_domain;
+            let in_other_domain = !target.is_in_domain(&cluster.spec.cluster_domain);
             // The name is pasted into an address, so one with a dot in it can lead anywhere.
             if namespace != cluster.namespace() || in_other_domain || !crate::api::text::is_dns_label(&target.name) {
                 let subject = format!("{namespace}/{}/{}", target.name, target.cluster_domain);
@@ -107,27 +108,31 @@ impl Breaches<'_> {
 
     fn images(&mut self, one: Resolved<'_>) {
         let Some(prefixes) = &self.limits.image_prefixes else { return };
+        let mut uses = BTreeMap::<String, i128>::new();
         let mut judge = |image: &str, field: &dyn Fn() -> String| {
             if !prefixes.iter().any(|prefix| image.starts_with(prefix)) {
-                // Another tag of the same image is no further past the limit.
+                // Another tag of the same image is no further past the limit, but another container is.
                 let repository = image.strip_suffix(version::tag_of(image)).unwrap_or(image).trim_end_matches(':');
                 let (field, fix) = (field(), format!("use an image that starts with one of: {}", list(prefixes)));
                 let subject = format!("{} {repository}", one.component.key());
-                self.add("imagePrefixes", subject, field, format!("{} runs {}", one.component, echo(image)), fix);
+                let (found, uses) = (format!("{} runs {}", one.component, echo(image)), uses.entry(subject.clone()));
+                let excess = *uses.and_modify(|count| *count += 1).or_default();
+                self.add("imagePrefixes", subject, field, found, fix).excess = excess;
             }
         };
         if one.component != Component::Discovery {
             judge(&one.image(), &|| one.field(if one.base_image().is_empty() { "image" } else { "baseImage" }));
         }
         if runs_helper(one) {
-            judge(one.helper_image(), &|| "spec.helper.image".into());
+            judge(one.helper_image(), &|| one.helper_image_field().into());
         }
-        for (key, sidecar) in
-            [("slowLogTailer", &one.own.slow_log_tailer), ("customizedStartupProbe", &one.own.customized_startup_probe)]
-        {
-            if let Some(image) = sidecar.as_ref().and_then(|sidecar| sidecar.image.as_deref()) {
-                judge(image, &|| one.field(&format!("{key}.image")));
-            }
+        if let Some(image) = one.own.customized_startup_probe.as_ref().and_then(|probe| probe.image.as_deref()) {
+            judge(image, &|| one.field("customizedStartupProbe.image"));
+        }
+        // It loses to `helper.image`, but stands ready to run.
+        let tailers = one.own.slow_log_tailer.as_ref().and_then(|tailer| tailer.image.as_deref());
+        if let Some(image) = tailers.filter(|image| !runs_helper(one) || *image != one.helper_image()) {
+            judge(image, &|| one.field("slowLogTailer.image"));
         }
         for (field, container) in
             containers(one).filter(|(_, container)| container.image.is_some() || !one.is_patch(container))
