@@ -7,7 +7,7 @@ use crate::api::duration;
 use crate::controller::observed::Settings;
 use crate::controller::shell::{self, LeaseName, Options};
 use crate::ops::OpsArgs;
-use crate::pd::PdUrls;
+use crate::pd::{self, PdUrls};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -43,6 +43,9 @@ pub struct Args {
     kube: KubeArgs,
     #[command(flatten)]
     pd: PdUrls,
+    /// The URL of a TiFlash pod's proxy status port, to go with --pd-url; may also hold {pod}
+    #[arg(long, env = "TIDB_GUARD_TIFLASH_URL", value_name = "TEMPLATE", value_parser = pd::template)]
+    tiflash_url: Option<String>,
 }
 
 fn period(text: &str) -> Result<SignedDuration, &'static str> {
@@ -61,6 +64,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let options = Options {
         settings: Settings { failover_period: args.failover_period, fleet_is_advanced: args.advanced_statefulset },
         resync_period: args.resync_period.unsigned_abs(),
+        tiflash_url: args.tiflash_url.or_else(|| args.pd.pd_url.is_none().then(|| pd::TIFLASH_URL.into())),
         pd_urls: args.pd,
         lease: args.lease,
         operator_lease: args.operator_lease,

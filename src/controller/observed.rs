@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::blueprint::Blueprint;
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Restart};
 use super::marks::{Digest, Grant};
 use crate::api::pd::placement::StoresNeeded;
 use crate::api::pd::{Member, PdConfig, Store};
@@ -206,6 +206,8 @@ pub struct PdState {
     pub leader: u64,
     /// The members that have yet to load their regions, and should not lead. Empty unless asked for.
     pub loading: BTreeSet<u64>,
+    /// Whether the store of [`Questions::restarted`] is known to have caught up.
+    pub has_caught_up: bool,
     /// With tombstones. Empty before the first store registers, and `None` if they could not be read.
     pub stores: Option<Vec<Store>>,
     pub config: Option<PdConfig>,
@@ -221,6 +223,8 @@ pub struct Questions {
     pub placement: bool,
     pub evictions: bool,
     pub loading: bool,
+    /// The component and ordinal of a store whose restarted pod listens again.
+    pub restarted: Option<(Component, u32)>,
 }
 
 impl Questions {
@@ -232,7 +236,16 @@ impl Questions {
             let asked = || Ordinals::desired(cluster.replicas(component), &cluster.slots(component));
             objects.workloads.iter().any(|set| set.component == component && !set.ordinals.without(&asked()).is_empty())
         };
+        let is_back = |restart: &&Restart| {
+            let name = restart.component.pod_name(cluster.name(), restart.ordinal);
+            let is_successor = |pod: &&Arc<Pod>| pod.handle.name == name && pod.handle.uid != restart.pod_uid;
+            objects.pods.iter().find(is_successor).is_some_and(|pod| pod.is_ready())
+        };
+        let restart = ledger.and_then(|ledger| ledger.restart.as_ref()).filter(is_back);
         Self {
+            restarted: restart
+                .map(|restart| (restart.component, restart.ordinal))
+                .filter(|(component, _)| matches!(component, Component::Tikv | Component::Tiflash)),
             placement: restarts(Component::Tikv) || shrinks(Component::Tikv) || shrinks(Component::Tiflash),
             evictions: restarts(Component::Tikv) || ledger.is_some_and(|ledger| !ledger.evictions.is_empty()),
             loading: restarts(Component::Pd) || shrinks(Component::Pd),

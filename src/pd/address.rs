@@ -6,6 +6,7 @@ use crate::api::{Component, TidbCluster};
 
 const SERVICE_URL: &str = "{scheme}://{name}-pd.{namespace}.svc:2379";
 const MEMBER_URL: &str = "{scheme}://{pod}.{name}-pd-peer.{namespace}.svc:2379";
+pub const TIFLASH_URL: &str = "{scheme}://{pod}.{name}-tiflash-peer.{namespace}.svc:20292";
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct PdUrls {
@@ -17,7 +18,7 @@ pub struct PdUrls {
     pub pd_member_url: Option<String>,
 }
 
-fn template(text: &str) -> Result<String, String> {
+pub fn template(text: &str) -> Result<String, String> {
     let sample = PdName { name: "a".into(), namespace: "b".into(), uses_tls: false };
     let filled = sample.fill(text).replace("{pod}", "c");
     let url = filled.parse::<hyper::Uri>().ok().filter(|_| !filled.contains(['{', '}']));
@@ -68,7 +69,7 @@ impl PdName {
         &self.namespace
     }
 
-    fn fill(&self, template: &str) -> String {
+    pub(super) fn fill(&self, template: &str) -> String {
         let scheme = if self.uses_tls { "https" } else { "http" };
         template.replace("{scheme}", scheme).replace("{name}", &self.name).replace("{namespace}", &self.namespace)
     }

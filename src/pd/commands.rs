@@ -1,15 +1,11 @@
 //! PD's write calls, and the reads that only they need. Each is safe to repeat.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
-use futures::future::join_all;
 use hyper::Method;
 use serde_json::{Value, json};
 
-use super::http::Call;
 use super::{PdClient, PdError};
-use crate::api::pd::Member;
 use crate::api::pd::settings::Request;
 use crate::api::text::is_dns_name;
 
@@ -22,17 +18,6 @@ impl PdClient {
             return Err(PdError::Malformed);
         }
         self.command(Method::POST, &format!("/leader/transfer/{member}"), None).await
-    }
-
-    /// The members that say that they have yet to load their regions. Releases before 8.5.2 never do.
-    pub async fn loading_members(&self, members: &[Member], patience: Duration) -> BTreeSet<u64> {
-        let is_loading = async |member: &Member| {
-            let host = member.host().filter(|host| host.namespace == self.pd.namespace())?;
-            let url = format!("{}/pd/api/v2/ready", self.urls.member(&self.pd, host.cluster, host.pod)?);
-            let call = Call { method: Method::GET, url: &url, body: None, answer_locally: true };
-            (call.send(self.tls.as_ref(), patience).await.ok()?.status == 500).then_some(member.member_id)
-        };
-        join_all(members.iter().map(is_loading)).await.into_iter().flatten().collect()
     }
 
     /// By id, since a name may already belong to the member's successor.

@@ -8,11 +8,12 @@ mod commands;
 mod http;
 mod queries;
 mod tls;
+mod warm_up;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use address::{PdName, PdUrls};
+pub use address::{PdName, PdUrls, TIFLASH_URL, template};
 pub use http::{MAX_REPLY_BYTES, Reply};
 pub use tls::{client_config, client_secret_name};
 

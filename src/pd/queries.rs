@@ -59,7 +59,7 @@ impl PdClient {
         }
     }
 
-    fn member_url(&self, member: &Member) -> Option<String> {
+    pub(super) fn member_url(&self, member: &Member) -> Option<String> {
         let host = member.host().filter(|host| host.namespace == self.pd.namespace())?;
         self.urls.member(&self.pd, host.cluster, host.pod)
     }

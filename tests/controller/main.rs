@@ -13,4 +13,5 @@ mod process;
 mod recovery;
 mod rendering;
 mod spec_fields;
+mod stores;
 mod world;

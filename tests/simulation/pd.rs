@@ -198,6 +198,7 @@ impl Pd {
             members: members.collect(),
             leader,
             loading: self.loading.into_iter().filter(|_| questions.loading).collect(),
+            has_caught_up: questions.restarted.is_some(),
             stores: Some(stores.collect()),
             config: Some(PdConfig(config.into_iter().collect())),
             needed: questions.placement.then_some(StoresNeeded { tikv: REPLICAS as u64, ..StoresNeeded::default() }),

@@ -129,7 +129,6 @@ pub struct StoreUsage {
     pub used_size: String,
     pub leader_count: u64,
     pub region_count: u64,
-    pub pending_peer_count: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -6,7 +6,7 @@
 //! 1. Ask `safety` whether it may restart, and take the ledger's one `restart` entry.
 //! 2. Move PD's leader away, or evict TiKV's region leaders, asking `safety` again on every pass.
 //! 3. Delete the pod, by uid.
-//! 4. Keep the entry until its successor is healthy and, for TiKV, has caught up and got its leaders back.
+//! 4. Keep the entry until its successor is healthy, has caught up and, for TiKV, has got its leaders back.
 //!
 //! Guarantees: a bad template stops at the first pod, and no restart costs PD its quorum or a region its majority,
 //! except where the size tolerates no failure at all.
@@ -23,6 +23,9 @@ use crate::safety;
 
 /// Fewer leaders than this are not waited for after a restart.
 const MANY_LEADERS: u64 = 200;
+const TIKV_WARM_UP: SignedDuration = SignedDuration::from_secs(400);
+/// TiFlash gives up waiting for its regions after as long.
+const TIFLASH_WARM_UP: SignedDuration = SignedDuration::from_mins(20);
 
 /// The seat of the restart under way, while its old pod is still there.
 pub fn preparing<'s, 'a>(survey: &'s Survey<'a>, restart: &Restart) -> Option<&'s Seat<'a>> {
@@ -82,14 +85,16 @@ fn is_due_again(survey: &Survey<'_>, seat: &Seat<'_>, restart: &Restart) -> bool
 }
 
 fn has_recovered(survey: &Survey<'_>, group: &Group<'_>, seat: &Seat<'_>, restart: &Restart) -> bool {
-    let Some(store) = seat.store.filter(|_| seat.component == Component::Tikv) else { return !survey.is_loading(seat) };
-    let limit = group.spec.and_then(|spec| duration::parse(spec.own.wait_leader_transfer_back_timeout.as_deref()?));
+    let Some(store) = seat.store else { return !survey.is_loading(seat) };
+    let limit = match seat.component {
+        Component::Tiflash => TIFLASH_WARM_UP,
+        _ => (group.spec.and_then(|spec| duration::parse(spec.own.wait_leader_transfer_back_timeout.as_deref()?)))
+            .unwrap_or(TIKV_WARM_UP),
+    };
     let has_leaders =
         restart.leaders < MANY_LEADERS || store.usage.leader_count.saturating_mul(3) / 2 >= restart.leaders;
-    (has_leaders && store.usage.pending_peer_count == 0)
-        || restart
-            .back_since
-            .is_some_and(|since| survey.has_waited(since, limit.unwrap_or(SignedDuration::from_secs(400))))
+    (has_leaders && survey.pd.is_some_and(|pd| pd.has_caught_up))
+        || restart.back_since.is_some_and(|since| survey.has_waited(since, limit))
 }
 
 pub fn plan(survey: &Survey<'_>, plan: &mut Plan) {

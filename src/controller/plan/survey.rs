@@ -91,7 +91,10 @@ impl<'a> Survey<'a> {
 
     /// Whether the seat's PD member has yet to load its regions.
     pub fn is_loading(&self, seat: &Seat<'_>) -> bool {
-        self.pd.zip(seat.member).is_some_and(|(pd, member)| pd.loading.contains(&member.member_id))
+        let Some((pd, member)) = self.pd.zip(seat.member) else { return false };
+        // Without region storage a follower loads nothing, and says so for as long as it follows.
+        let storage = pd.config.as_ref().and_then(|config| config.get("pd-server.use-region-storage"));
+        pd.loading.contains(&member.member_id) && storage.is_none_or(|is_on| is_on != "false")
     }
 
     pub fn has_waited(&self, since: Timestamp, period: SignedDuration) -> bool {

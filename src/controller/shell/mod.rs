@@ -36,6 +36,8 @@ pub struct Options {
     pub settings: Settings,
     pub resync_period: Duration,
     pub pd_urls: PdUrls,
+    /// `None` where TiFlash's pods cannot be reached.
+    pub tiflash_url: Option<String>,
     pub lease: LeaseName,
     pub operator_lease: LeaseName,
     pub lease_duration: Duration,

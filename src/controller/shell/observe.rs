@@ -12,6 +12,7 @@ use super::cache::OWNED;
 use super::decode::{self, Fact};
 use super::watch::FLEET_SELECTOR;
 use crate::api::pd::placement::StoresNeeded;
+use crate::api::pd::{Store, StoreState};
 use crate::api::{Component, TidbCluster, keys};
 use crate::controller::observed::{Objects, Pd, PdState, Questions};
 use crate::pd::{self, PdClient, PdError, PdName};
@@ -68,8 +69,14 @@ pub async fn ask_pd(context: &Context, cluster: &TidbCluster, objects: &Objects)
         Ok(client) => client,
         Err(error) => return (Pd::Unknown(error.to_string()), None),
     };
-    let pd = match read(&client, Questions::about(cluster, objects)).await {
-        Ok(state) => Pd::Up(Arc::new(state)),
+    let questions = Questions::about(cluster, objects);
+    let pd = match read(&client, questions).await {
+        Ok(mut state) => {
+            if let Some(restarted) = questions.restarted {
+                state.has_caught_up = has_caught_up(context, &client, cluster, &state, restarted).await;
+            }
+            Pd::Up(Arc::new(state))
+        }
         Err(PdError::NoLeader) => Pd::Leaderless,
         Err(PdError::Unreachable(why)) => Pd::Unknown(why),
         Err(PdError::Timeout) => Pd::Unknown("timed out".into()),
@@ -99,7 +106,7 @@ async fn read(client: &PdClient, questions: Questions) -> Result<PdState, PdErro
     let evictions = async { if questions.evictions { client.evictions().await.ok()? } else { None } };
     let listed = members.members.clone();
     let loading = client.loading_members(if questions.loading { &listed } else { &[] }, PING_TIMEOUT);
-    let ((), stores, config, placement, evicting, loading) = tokio::join!(
+    let ((), stores, config, placement, evicting, mut loading) = tokio::join!(
         client.probe(&mut members, PING_TIMEOUT),
         client.stores(),
         client.config(),
@@ -107,6 +114,8 @@ async fn read(client: &PdClient, questions: Questions) -> Result<PdState, PdErro
         evictions,
         loading
     );
+    // Silence says something of a member only if we can reach it.
+    loading.retain(|id| members.members.iter().any(|member| member.member_id == *id && member.alive == Some(true)));
     let config = config.ok();
     let by_config = || StoresNeeded::by_config(config.as_ref()?);
     Ok(PdState {
@@ -118,5 +127,28 @@ async fn read(client: &PdClient, questions: Questions) -> Result<PdState, PdErro
         config,
         evicting,
         loading,
+        has_caught_up: false,
     })
+}
+
+/// No answer counts as no: the planner's wait has a limit.
+async fn has_caught_up(
+    context: &Context,
+    client: &PdClient,
+    cluster: &TidbCluster,
+    pd: &PdState,
+    (component, ordinal): (Component, u32),
+) -> bool {
+    if component == Component::Tiflash {
+        let version = cluster.component(component).and_then(|tiflash| tiflash.version());
+        let listens_early = version.is_none_or(|version| (version.major, version.minor) < (8, 1));
+        let Some(template) = context.options.tiflash_url.as_deref().filter(|_| listens_early) else { return true };
+        let pod = component.pod_name(cluster.name(), ordinal);
+        return client.tiflash_serves(template, &pod, PING_TIMEOUT).await.unwrap_or(false);
+    }
+    let is_its = |store: &&Store| {
+        store.meta.state != StoreState::Tombstone && cluster.ordinal_at(component, &store.meta.address) == Some(ordinal)
+    };
+    let Some(store) = pd.stores.iter().flatten().filter(is_its).max_by_key(|store| store.meta.id) else { return false };
+    client.has_pending_peers(store.meta.id).await.is_ok_and(|lags| !lags)
 }

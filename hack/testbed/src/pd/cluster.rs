@@ -68,6 +68,9 @@ pub struct Cluster {
     pub groups: BTreeMap<String, Group>,
     /// The stores in the evict-leader scheduler.
     pub evicting: BTreeSet<u64>,
+    /// The pods that run and have yet to catch up: PD has not loaded its regions, TiKV's replicas are pending, and
+    /// TiFlash is not `Running`.
+    pub warming_up: BTreeSet<String>,
     /// How long things take here.
     pub timing: Timing,
     pub(super) config: Config,
@@ -95,6 +98,7 @@ impl Cluster {
             rules: Vec::new(),
             groups: BTreeMap::new(),
             evicting: BTreeSet::new(),
+            warming_up: BTreeSet::new(),
             timing,
             config: Config::default(),
             config_persisted: false,

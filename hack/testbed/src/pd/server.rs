@@ -107,6 +107,14 @@ async fn answer(sites: &Sites, request: hyper::Request<Incoming>) -> Result<hype
         }
         _ => {}
     }
+    let is_warming_up = sites.with(namespace, name, |entry| {
+        entry.site.cluster().zip(request.pod.as_ref()).is_some_and(|(cluster, pod)| cluster.warming_up.contains(pod))
+    });
+    match path {
+        "tiflash/store-status" => return Ok(reply.body(if is_warming_up { "Ready" } else { "Running" }.into())?),
+        "pd/api/v2/ready" if is_warming_up => std::future::pending().await,
+        _ => {}
+    }
     let response = sites.with(namespace, name, |entry| respond(&mut entry.site, &request, fault));
     if response.is_none() && fault == Some(Fault::DeadMembersHang) {
         std::future::pending::<()>().await;

@@ -146,7 +146,7 @@ impl Cluster {
                 "miss-peer" => region.peers.len() < wanted,
                 "extra-peer" => region.peers.len() > wanted,
                 "down-peer" => any_peer(&|store| self.state_of(store) == StoreState::Down),
-                "pending-peer" => any_peer(&|store| !store.is_alive()),
+                "pending-peer" => any_peer(&|store| self.lags(store)),
                 "offline-peer" => any_peer(&|store| store.phase == Phase::Removing),
                 "learner-peer" => any_peer(&Store::is_tiflash),
                 _ => return no_route(),
@@ -154,6 +154,10 @@ impl Cluster {
             regions.extend(listed.then(|| self.region_json(region)));
         }
         ok(json!({"count": regions.len(), "regions": regions}))
+    }
+
+    fn lags(&self, store: &Store) -> bool {
+        !store.is_alive() || self.warming_up.contains(store.pod())
     }
 
     fn region_json(&self, region: &Region) -> Value {
@@ -173,7 +177,7 @@ impl Cluster {
             "peers": self.peers(region).map(peer).collect::<Vec<_>>(),
             "leader": self.peers(region).find(|store| Some(store.id) == region.leader).map(peer),
             "down_peers": down.map(|store| json!({"down_seconds": 1800, "peer": peer(store)})).collect::<Vec<_>>(),
-            "pending_peers": self.peers(region).filter(|store| !store.is_alive()).map(peer).collect::<Vec<_>>(),
+            "pending_peers": self.peers(region).filter(|store| self.lags(store)).map(peer).collect::<Vec<_>>(),
         }))
     }
 }

@@ -1,0 +1,54 @@
+//! Whether a server that has restarted, and answers, can also do its share of the work.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use futures::future::join_all;
+use hyper::Method;
+use serde::Deserialize;
+
+use super::http::Call;
+use super::{PdClient, PdError};
+use crate::api::pd::Member;
+
+impl PdClient {
+    /// The members that have yet to load their regions. Releases before 8.5.2 never say so.
+    pub async fn loading_members(&self, members: &[Member], patience: Duration) -> BTreeSet<u64> {
+        let is_loading = async |member: &Member| {
+            let url = format!("{}/pd/api/v2/ready", self.member_url(member)?);
+            let call = Call { method: Method::GET, url: &url, body: None, answer_locally: true };
+            // The load holds a lock that this route needs, so it answers 500 before the load and hangs during it.
+            let reply = call.send(self.tls.as_ref(), patience).await.map(|reply| reply.status);
+            matches!(reply, Ok(500) | Err(PdError::Timeout)).then_some(member.member_id)
+        };
+        join_all(members.iter().map(is_loading)).await.into_iter().flatten().collect()
+    }
+
+    /// Whether a replica on the store lags behind its leader. `/stores` counts those only from PD 8.2.
+    pub async fn has_pending_peers(&self, store: u64) -> Result<bool, PdError> {
+        #[derive(Deserialize)]
+        struct Regions {
+            regions: Option<Vec<Region>>,
+        }
+        #[derive(Deserialize)]
+        struct Region {
+            pending_peers: Option<Vec<Peer>>,
+        }
+        #[derive(Deserialize)]
+        struct Peer {
+            store_id: u64,
+        }
+        let reply: Regions = self.get("/pd/api/v1/regions/check/pending-peer").await?;
+        let mut peers = reply.regions.into_iter().flatten().filter_map(|region| region.pending_peers).flatten();
+        Ok(peers.any(|peer| peer.store_id == store))
+    }
+
+    /// Whether TiFlash takes queries, by its own word: before 8.1 it listens, and is Up in PD, well before that.
+    pub async fn tiflash_serves(&self, template: &str, pod: &str, patience: Duration) -> Result<bool, PdError> {
+        let url = format!("{}/tiflash/store-status", self.pd.fill(template).replace("{pod}", pod));
+        let call = Call { method: Method::GET, url: &url, body: None, answer_locally: false };
+        let reply = call.send(self.tls.as_ref(), patience).await?;
+        // Old releases have no such route.
+        Ok(reply.status == 404 || reply.success()?.trim_ascii() == b"Running")
+    }
+}
