@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
 use jiff::SignedDuration;
 use serde_json::{Value, json};
-use tidb_guard::api::TidbCluster;
+use tidb_guard::api::{TidbCluster, WorkloadKind};
 use tidb_guard::controller::blueprint::Blueprint;
 use tidb_guard::controller::observed::{Objects, Observation, Pd, Questions, Settings};
 use tidb_guard::controller::plan::{Plan, plan};
@@ -118,6 +118,12 @@ impl History {
             self.step(if idle > 2 { 30 } else { 3 })?;
             self.world.give_up_on_lost_stores();
             let plan = self.pass()?;
+            // Admission lets slots in while all StatefulSets are Advanced, and an earlier `native` may yet be acted on.
+            let has_native = self.world.objects.workloads.iter().any(|set| set.kind == WorkloadKind::Native);
+            if has_native && plan.notes.iter().any(|note| note.reason == "LeftoverDeleteSlots") {
+                self.spec.slots.clear();
+                self.submit(&Value::Null);
+            }
             idle = if plan.writes_nothing() { idle + 1 } else { 0 };
             if idle > 0 && plan.notes.is_empty() && converged(&self.world, &self.spec).is_ok() {
                 return self.stays_quiet();

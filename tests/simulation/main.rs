@@ -75,6 +75,11 @@ fn a_restart_outlasts_a_suspension_that_is_called_off() -> Result<()> {
     run(7529, |_| ()).map(drop)
 }
 
+#[test]
+fn slots_that_cross_a_migration_back_hold_the_cluster_until_they_are_removed() -> Result<()> {
+    run(3614, |_| ()).map(drop)
+}
+
 /// Passes if some history ends in this violation.
 fn is_caught(violation: &str, prepare: impl Fn(&mut History)) {
     let failures = (0..2000).filter_map(|seed| run(seed, &prepare).err()).map(|error| format!("{error:#}"));
