@@ -92,6 +92,7 @@ fn reads_a_file_however_it_was_saved() {
         (utf16(u16::to_le_bytes), 0),
         (utf16(u16::to_be_bytes), 0),
         (helm.into_bytes(), 6),
+        ([b"---#caf\xe9\n# \xe9\n", edit.as_bytes()].concat(), 2),
         (format!("apiVersion: v1\nkind: List\nitems:\n-\n  {}", edit.replace('\n', "\n  ")).into_bytes(), 4),
     ];
     for (bytes, shift) in files {

@@ -8,17 +8,13 @@ pub fn decode(bytes: &[u8]) -> Result<String, Unreadable> {
     let text = match bytes {
         [0xff, 0xfe, rest @ ..] => from_utf16(rest, u16::from_le_bytes)?,
         [0xfe, 0xff, rest @ ..] => from_utf16(rest, u16::from_be_bytes)?,
-        _ => match str::from_utf8(bytes) {
-            Ok(text) => text.to_owned(),
-            Err(error) => {
-                let before = String::from_utf8_lossy(&bytes[..error.valid_up_to()]);
-                return Err(after(&before, "this is not UTF-8; save the file as UTF-8"));
-            }
-        },
+        _ => from_utf8(bytes)?,
     };
     // Files that were joined with `cat` have a mark at the start of each part.
     let text =
         text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
+    // kubectl splits documents before it parses them, and lets a comment touch the dashes.
+    let text = format!("\n{text}").replace("\n---#", "\n--- #").split_off(1);
     match text.find(|c: char| c.is_ascii_control() && !"\t\n\x7f".contains(c)) {
         Some(at) if text[at..].starts_with('\0') => {
             Err(after(&text[..at], "this is a NUL byte; UTF-16 needs a byte order mark"))
@@ -26,6 +22,20 @@ pub fn decode(bytes: &[u8]) -> Result<String, Unreadable> {
         Some(at) => Err(after(&text[..at], "control characters are not allowed")),
         None => Ok(text),
     }
+}
+
+/// kubectl replaces bytes that are not UTF-8. That does no harm in a comment, but would garble a value.
+fn from_utf8(bytes: &[u8]) -> Result<String, Unreadable> {
+    let mut text = String::with_capacity(bytes.len());
+    for line in bytes.split_inclusive(|byte| *byte == b'\n') {
+        if let Some(first) = line.utf8_chunks().next().filter(|chunk| !chunk.invalid().is_empty())
+            && !first.valid().contains('#')
+        {
+            return Err(after(&(text + first.valid()), "this is not UTF-8; save the file as UTF-8"));
+        }
+        text += &String::from_utf8_lossy(line);
+    }
+    Ok(text)
 }
 
 fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Unreadable> {
