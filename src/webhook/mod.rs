@@ -6,6 +6,7 @@ mod certificate;
 mod metrics;
 pub mod review;
 mod routes;
+mod scan;
 mod server;
 mod slim;
 

@@ -3,6 +3,8 @@
 //! They are most of its bytes. No rule reads the first two and few edits need the third, and finding where a value
 //! ends is several times quicker than having serde_json skip it. It takes compact JSON, as an API server writes.
 
+use super::scan::{end_of_brackets, end_of_string};
+
 const LAST_APPLIED: &[u8] = b"kubectl.kubernetes.io/last-applied-configuration";
 
 pub struct Slim<'a> {
@@ -70,59 +72,6 @@ fn end_of_value(json: &[u8], start: usize) -> Option<usize> {
         space if space.is_ascii_whitespace() => None,
         _ => json[start..].iter().position(|byte| b",}".contains(byte)).map(|length| start + length),
     }
-}
-
-fn end_of_string(json: &[u8], start: usize) -> Option<usize> {
-    let mut at = start + 1;
-    loop {
-        match json.get(at)? {
-            b'"' => return Some(at + 1),
-            b'\\' => at += 2,
-            _ => at += 1,
-        }
-    }
-}
-
-/// Eight bytes at a time, but byte by byte where there is an escape or the end may be.
-fn end_of_brackets(json: &[u8], start: usize, [open, close]: [u8; 2]) -> Option<usize> {
-    let (mut at, mut depth, mut in_string) = (start + 1, 1, false);
-    loop {
-        while let Some(word) = json.get(at..)?.first_chunk().copied().map(u64::from_le_bytes) {
-            // A byte is inside a string if the quotes up to it are odd in number.
-            let quotes = running_sums(marks(word, b'"')) + ONES * u64::from(in_string);
-            let count = |bracket| running_sums(marks(word, bracket) & !quotes) >> 56;
-            if marks(word, b'\\') != 0 || count(close) >= depth {
-                break;
-            }
-            (at, depth, in_string) = (at + 8, depth + count(open) - count(close), quotes >> 56 & 1 == 1);
-        }
-        let word_end = at + 8;
-        while at < word_end {
-            match *json.get(at)? {
-                b'"' => in_string = !in_string,
-                b'\\' => at += 1,
-                _ if in_string => {}
-                byte if byte == open => depth += 1,
-                byte if byte == close && depth == 1 => return Some(at + 1),
-                byte if byte == close => depth -= 1,
-                _ => {}
-            }
-            at += 1;
-        }
-    }
-}
-
-const ONES: u64 = u64::from_le_bytes([1; 8]);
-
-/// 1 in each byte of `word` that equals `byte`, and 0 in the others.
-fn marks(word: u64, byte: u8) -> u64 {
-    let (difference, low_bits) = (word ^ (ONES * u64::from(byte)), ONES * 0x7f);
-    (!(((difference & low_bits) + low_bits) | difference) >> 7) & ONES
-}
-
-/// In each byte, the sum of the marks up to and including its own.
-fn running_sums(marks: u64) -> u64 {
-    marks.wrapping_mul(ONES)
 }
 
 #[cfg(test)]
