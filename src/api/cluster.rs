@@ -46,37 +46,52 @@ pub struct TidbCluster {
     /// The spec without the values in `faults`.
     pub spec: Spec,
     pub faults: Vec<Fault>,
-    spec_json: Option<Box<RawValue>>,
+    spec_json: Option<Box<str>>,
     status_json: Option<Box<str>>,
     /// Decoded on first use, since most edits are judged without it.
     status: OnceLock<Option<Box<Status>>>,
 }
 
+/// A TidbCluster whose spec has yet to be decoded.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Sections {
+pub struct Sections {
     metadata: Metadata,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
 }
 
 impl From<Sections> for TidbCluster {
-    fn from(Sections { metadata, spec, status }: Sections) -> Self {
-        let mut cluster = Self { metadata, status_json: status.map(Into::into), ..Self::default() };
+    fn from(sections: Sections) -> Self {
+        sections.read(None, None, |json| serde_json::from_str(json).ok())
+    }
+}
+
+impl Sections {
+    /// Takes the spec and status that were cut out before the rest was parsed. A spec that `decode` gives up on is read
+    /// around its faults.
+    pub fn read(
+        self,
+        spec: Option<&str>,
+        status: Option<&str>,
+        decode: impl FnOnce(&str) -> Option<Spec>,
+    ) -> TidbCluster {
+        let [spec, status] =
+            [(spec, self.spec), (status, self.status)].map(|(cut, own)| cut.map(Box::from).or(own.map(Box::from)));
+        let mut cluster = TidbCluster { metadata: self.metadata, status_json: status, ..TidbCluster::default() };
         let Some(json) = spec else {
             cluster.faults.push(Fault::whole("spec", "is missing"));
             return cluster;
         };
-        if let Err(why) = decode::check_size(json.get()) {
+        if let Err(why) = decode::check_size(&json) {
             cluster.faults.push(Fault::whole("spec", why));
-            return cluster;
-        }
-        if let Ok(spec) = serde_json::from_str(json.get()) {
-            return Self { spec, spec_json: Some(json), ..cluster };
-        }
-        match serde_json::from_str(json.get()) {
-            Ok(document) => cluster.faults = cluster.set_spec(document),
-            Err(error) => cluster.faults.push(Fault::whole("spec", format!("cannot be read: {error}"))),
+        } else if let Some(spec) = decode(&json) {
+            (cluster.spec, cluster.spec_json) = (spec, Some(json));
+        } else {
+            match serde_json::from_str(&json) {
+                Ok(document) => cluster.faults = cluster.set_spec(document),
+                Err(error) => cluster.faults.push(Fault::whole("spec", format!("cannot be read: {error}"))),
+            }
         }
         cluster
     }
@@ -97,7 +112,7 @@ impl TidbCluster {
     fn set_spec(&mut self, mut document: Value) -> Vec<Fault> {
         let (spec, faults) = decode::leniently("spec", &mut document);
         self.spec = spec;
-        self.spec_json = serde_json::value::to_raw_value(&document).ok();
+        self.spec_json = Some(document.to_string().into());
         faults
     }
 
@@ -117,7 +132,7 @@ impl TidbCluster {
 
     /// The spec as JSON, without the values in `faults`.
     pub fn spec_json(&self) -> &str {
-        self.spec_json.as_deref().map_or("{}", RawValue::get)
+        self.spec_json.as_deref().unwrap_or("{}")
     }
 
     pub fn spec_value(&self) -> Value {
@@ -131,10 +146,6 @@ impl TidbCluster {
 
     pub fn status_json(&self) -> Option<&str> {
         self.status_json.as_deref()
-    }
-
-    pub fn set_status_json(&mut self, json: &str) {
-        (self.status_json, self.status) = (Some(json.into()), OnceLock::new());
     }
 
     pub fn name(&self) -> &str {

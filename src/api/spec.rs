@@ -3,6 +3,7 @@
 //! Our CRD is generated from these types. Every struct keeps the fields that it does not know in `unknown`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as core;
 use schemars::JsonSchema;
@@ -44,10 +45,10 @@ fn duration_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Op
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
-    pub pd: Option<Box<ComponentSpec>>,
-    pub tikv: Option<Box<ComponentSpec>>,
-    pub tidb: Option<Box<ComponentSpec>>,
-    pub tiflash: Option<Box<ComponentSpec>>,
+    pub pd: Option<Arc<ComponentSpec>>,
+    pub tikv: Option<Arc<ComponentSpec>>,
+    pub tidb: Option<Arc<ComponentSpec>>,
+    pub tiflash: Option<Arc<ComponentSpec>>,
     #[schemars(with = "Object")]
     pub ticdc: Option<Box<ComponentSpec>>,
     #[schemars(with = "Object")]

@@ -1,6 +1,7 @@
 //! What the webhook keeps in memory, so that most reviews need no I/O.
 
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use k8s_openapi::api::{coordination, core};
 use kube::core::PartialObjectMeta;
@@ -9,6 +10,7 @@ use kube::{Api, Client, ResourceExt};
 
 use super::cache::Cache;
 use super::kubernetes::{self, NOT_NODE_LEASES};
+use crate::api::StringMap;
 use crate::facts::{Lease, Leases, Namespace};
 use crate::policy::{Policy, PolicySet};
 
@@ -17,6 +19,7 @@ pub struct Caches {
     leases: Cache<Lease>,
     namespaces: Cache<Namespace>,
     policies: Cache<Arc<Policy>>,
+    selections: Mutex<Selections>,
 }
 
 impl Caches {
@@ -26,6 +29,7 @@ impl Caches {
             leases: Cache::new("leases"),
             namespaces: Cache::new("namespaces"),
             policies: Cache::new("policies"),
+            selections: Mutex::default(),
         }
     }
 
@@ -109,7 +113,30 @@ impl Caches {
                 asked.or_else(|why| cached.ok_or(format!("the namespace cannot be read: {why}")))?
             }
         };
-        let selected = PolicySet::select(policies.values(), &namespace.labels);
+        let mut selections = self.selections.lock().unwrap_or_else(PoisonError::into_inner);
+        let selected = selections.select(policies, &namespace.labels);
         Ok((namespace, selected))
+    }
+}
+
+/// Which of one version of the policies select each set of namespace labels.
+#[derive(Default)]
+struct Selections {
+    policies: Arc<BTreeMap<String, Arc<Policy>>>,
+    by_labels: HashMap<StringMap, PolicySet>,
+}
+
+impl Selections {
+    const MOST: usize = 1024;
+
+    fn select(&mut self, policies: Arc<BTreeMap<String, Arc<Policy>>>, labels: &StringMap) -> PolicySet {
+        // The cache never changes a map that is shared, so the same pointer means the same policies.
+        if !Arc::ptr_eq(&self.policies, &policies) || self.by_labels.len() > Self::MOST {
+            *self = Self { policies, by_labels: HashMap::new() };
+        }
+        if let Some(known) = self.by_labels.get(labels) {
+            return known.clone();
+        }
+        self.by_labels.entry(labels.clone()).or_insert(PolicySet::select(self.policies.values(), labels)).clone()
     }
 }

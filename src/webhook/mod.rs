@@ -9,6 +9,7 @@ mod routes;
 mod scan;
 mod server;
 mod slim;
+mod twins;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

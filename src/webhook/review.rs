@@ -5,6 +5,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::slim::slim;
+use super::twins::Twins;
+use crate::api::cluster::Sections;
 use crate::api::decode::{self, Fault};
 use crate::api::guard_policy::{self, GuardPolicy};
 use crate::api::{TidbCluster, cluster};
@@ -66,8 +68,8 @@ impl Review {
     pub fn parse(body: &[u8]) -> Result<Self, NotAReview> {
         // Checked once here, so that the parser need not check each string.
         let json = str::from_utf8(body).map_err(|error| NotAReview(error.to_string()))?;
-        if let Some(request) = about_a_cluster(json) {
-            return Ok(request.into_review(|request, old, new| request.cluster_subject(old, new)));
+        if let Some(review) = about_a_cluster(json) {
+            return Ok(review);
         }
         // A bad object must still be refused under its review's own uid.
         let Envelope { request } = serde_json::from_str::<Envelope<&RawValue>>(json)
@@ -122,17 +124,23 @@ impl<T> Request<T> {
     }
 }
 
-fn about_a_cluster(json: &str) -> Option<Request<TidbCluster>> {
+fn about_a_cluster(json: &str) -> Option<Review> {
     let slim = slim(json);
-    let Envelope::<TidbCluster> { mut request } =
-        serde_json::from_str(slim.as_ref().map_or(json, |slim| &slim.json)).ok()?;
-    let statuses = slim.map(|slim| [slim.status, slim.old_status]).unwrap_or_default();
-    for (cluster, status) in [&mut request.object, &mut request.old_object].into_iter().zip(statuses) {
-        if let (Some(cluster), Some(status)) = (cluster, status) {
-            cluster.set_status_json(status);
-        }
-    }
-    request.is_about(cluster::KIND).then_some(request)
+    let Envelope::<Sections> { request } = serde_json::from_str(slim.as_ref().map_or(json, |slim| &slim.json)).ok()?;
+    let (old_cuts, new_cuts) = slim.map(|slim| (slim.old, slim.new)).unwrap_or_default();
+    let subject = |request: &Request<_>, old: Option<Sections>, new: Option<Sections>| {
+        let mut twins = Twins::default();
+        let decode_new = |json: &str| {
+            let mut spec = serde_json::from_str(json).ok()?;
+            twins.remember(new_cuts.spec.unwrap_or_default(), &mut spec);
+            Some(spec)
+        };
+        // The submitted status is its author's word, and no rule reads it.
+        let new = new.map(|new| new.read(new_cuts.spec, None, decode_new));
+        let old = old.map(|old| old.read(old_cuts.spec, old_cuts.status, |json| twins.decode(json)));
+        request.cluster_subject(old, new)
+    };
+    request.is_about(cluster::KIND).then(|| request.into_review(subject))
 }
 
 fn document(raw: &RawValue) -> Result<Value, String> {

@@ -1,54 +1,67 @@
-//! Cuts `managedFields`, kubectl's copy of the manifest, and `status` out of a review before it is parsed.
+//! Cuts `managedFields`, kubectl's copy of the manifest, `spec` and `status` out of a review before it is parsed.
 //!
-//! They are most of its bytes. No rule reads the first two and few edits need the third, and finding where a value
+//! They are most of its bytes. No rule reads the first two and few edits need the last, and finding where a value
 //! ends is several times quicker than having serde_json skip it. It takes compact JSON, as an API server writes.
 
 use super::scan::{end_of_brackets, end_of_string};
 
 const LAST_APPLIED: &[u8] = b"kubectl.kubernetes.io/last-applied-configuration";
+const EMPTY: &str = r#""""#;
 
 pub struct Slim<'a> {
-    /// With an empty string in place of each value that was cut.
+    /// With `null` in place of each spec and status that was cut, and an empty string in place of the rest.
     pub json: String,
+    pub new: Cuts<'a>,
+    pub old: Cuts<'a>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Cuts<'a> {
+    pub spec: Option<&'a str>,
     pub status: Option<&'a str>,
-    pub old_status: Option<&'a str>,
 }
 
 pub fn slim(json: &str) -> Option<Slim<'_>> {
     let (bytes, mut copied) = (json.as_bytes(), 0);
-    let (mut rest, mut status, mut old_status) = (String::with_capacity(json.len().min(16 << 10)), None, None);
-    let mut cut = |start: usize| {
+    let (mut rest, mut new, mut old) = (String::with_capacity(4 << 10), Cuts::default(), Cuts::default());
+    let mut cut = |start: usize, filler| {
         let end = end_of_value(bytes, start)?;
-        rest.extend([json.get(copied..start)?, r#""""#]);
+        rest.extend([json.get(copied..start)?, filler]);
         copied = end;
         Some(end)
     };
-    let mut cluster = |start, status: &mut _| {
+    let mut cluster = |start, [spec, status]: [&mut _; 2]| {
         walk(bytes, start, |key, at| match key {
             b"metadata" => walk(bytes, at, |key, at| match key {
-                b"managedFields" => cut(at),
+                b"managedFields" => cut(at, EMPTY),
                 b"annotations" => {
-                    walk(bytes, at, |key, at| if key == LAST_APPLIED { cut(at) } else { end_of_value(bytes, at) })
+                    walk(
+                        bytes,
+                        at,
+                        |key, at| if key == LAST_APPLIED { cut(at, EMPTY) } else { end_of_value(bytes, at) },
+                    )
                 }
                 _ => end_of_value(bytes, at),
             }),
-            b"status" if bytes.get(at) == Some(&b'{') => cut(at).inspect(|end| *status = json.get(at..*end)),
+            _ if bytes.get(at) != Some(&b'{') => end_of_value(bytes, at),
+            b"spec" => cut(at, "null").inspect(|end| *spec = json.get(at..*end)),
+            b"status" => cut(at, "null").inspect(|end| *status = json.get(at..*end)),
             _ => end_of_value(bytes, at),
         })
     };
     walk(bytes, 0, |key, at| match key {
         b"request" => walk(bytes, at, |key, at| match key {
-            b"object" => cluster(at, &mut status),
-            b"oldObject" => cluster(at, &mut old_status),
+            b"object" => cluster(at, [&mut new.spec, &mut new.status]),
+            b"oldObject" => cluster(at, [&mut old.spec, &mut old.status]),
             _ => end_of_value(bytes, at),
         }),
         _ => end_of_value(bytes, at),
     })?;
-    Some(Slim { json: rest + json.get(copied..)?, status, old_status })
+    Some(Slim { json: rest + json.get(copied..)?, new, old })
 }
 
 /// Returns where the value at `start` ends. If it is a map, `visit` must do the same for the value of each key.
-fn walk(json: &[u8], start: usize, mut visit: impl FnMut(&[u8], usize) -> Option<usize>) -> Option<usize> {
+pub fn walk(json: &[u8], start: usize, mut visit: impl FnMut(&[u8], usize) -> Option<usize>) -> Option<usize> {
     if !json.get(start..)?.starts_with(b"{\"") {
         return end_of_value(json, start);
     }
@@ -64,7 +77,7 @@ fn walk(json: &[u8], start: usize, mut visit: impl FnMut(&[u8], usize) -> Option
     }
 }
 
-fn end_of_value(json: &[u8], start: usize) -> Option<usize> {
+pub fn end_of_value(json: &[u8], start: usize) -> Option<usize> {
     match json.get(start)? {
         b'{' => end_of_brackets(json, start, [b'{', b'}']),
         b'[' => end_of_brackets(json, start, [b'[', b']']),
@@ -95,22 +108,22 @@ mod tests {
         #![proptest_config(seeded(500))]
 
         #[test]
-        fn cuts_those_three_and_nothing_else(bulk in awkward_json(), other in awkward_json()) {
-            let review = |fields: &Value, status: &Value| {
+        fn cuts_those_four_and_nothing_else(bulk in awkward_json(), other in awkward_json()) {
+            let review = |fields: &Value, spec: &Value, status: &Value| {
                 let annotations = json!({"a": other, "kubectl.kubernetes.io/last-applied-configuration": fields});
                 let metadata = json!({"annotations": annotations, "managedFields": fields, "name": other});
-                let object = json!({"metadata": metadata, "spec": {"status": other}, "status": status});
+                let object = json!({"metadata": metadata, "spec": spec, "status": status, "x": {"status": other}});
                 json!({"kind": other, "request": {"object": null, "oldObject": object, "options": object}})
             };
-            let status = json!({"pd": bulk});
-            let whole = review(&bulk, &status);
-            let mut expected = review(&json!(""), &json!(""));
+            let (spec, status) = (json!({"status": other}), json!({"pd": bulk}));
+            let whole = review(&bulk, &spec, &status);
+            let mut expected = review(&json!(""), &Value::Null, &Value::Null);
             expected["request"]["options"] = whole["request"]["options"].clone();
 
-            let (whole, status) = (whole.to_string(), status.to_string());
+            let [whole, spec, status] = [whole, spec, status].map(|value| value.to_string());
             let slim = slim(&whole).unwrap();
             prop_assert_eq!(slim.json, expected.to_string());
-            prop_assert_eq!((slim.status, slim.old_status), (None, Some(status.as_str())));
+            prop_assert_eq!((slim.new, slim.old), (Cuts::default(), Cuts { spec: Some(&spec), status: Some(&status) }));
         }
     }
 
