@@ -194,6 +194,21 @@ async fn a_tenant_with_a_hanging_pd_holds_up_only_itself() {
     );
 }
 
+#[tokio::test]
+async fn a_pd_with_too_many_members_is_not_believed() {
+    Stack::shared().await.put(&[namespace("members-65", "members-64")]).await;
+    let (stack, webhook) = capped_webhook("members-64").await;
+    for (members, source) in [(64, "(read from PD)"), (65, "(assumed from PD's default)")] {
+        let shop =
+            cluster::manifest(&format!("members-{members}")).with(json!({"spec.pd.replicas": members})).running();
+        stack.seed_pd(&shop);
+        let edited = shop.with(json!({"spec.pd.config": "[replication]\nmax-replicas = 5"}));
+        let answer = webhook.ask("/validate", &cluster::review(Some(&shop), &edited)).await;
+        let message = answer["status"]["message"].as_str().unwrap();
+        assert!(message.contains("[pd-config-persisted]") && message.contains(source), "{members}: {message}");
+    }
+}
+
 #[test]
 fn files_past_a_limit_are_refused_by_name() {
     let dir = tempfile::tempdir().unwrap();
