@@ -13,9 +13,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tokio::sync::Semaphore;
 
 const FIELD_MANAGER: &str = "tidb-guard";
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+/// Each request in flight takes a connection, so work on the whole fleet would otherwise open one for each cluster.
+static TURNS: Semaphore = Semaphore::const_new(64);
 
 /// Every kind that the controller reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -204,13 +207,14 @@ impl From<kube::Error> for ApiError {
 /// The objects of one kind in one namespace, or across the cluster.
 pub struct Collection {
     client: kube::Client,
+    kind: Kind,
     resource: ApiResource,
     namespace: Option<String>,
 }
 
 impl Collection {
     pub fn new(client: &kube::Client, kind: Kind, namespace: Option<&str>) -> Self {
-        Self { client: client.clone(), resource: kind.resource(), namespace: namespace.map(str::to_owned) }
+        Self { client: client.clone(), kind, resource: kind.resource(), namespace: namespace.map(str::to_owned) }
     }
 
     pub fn api(&self) -> Api<Object> {
@@ -229,7 +233,7 @@ impl Collection {
 
     /// A consistent read: it shows every write that has been acknowledged.
     pub async fn list(&self, selector: &str) -> Result<Vec<Object>, ApiError> {
-        Ok(bounded(self.api().list(&ListParams::default().labels(selector))).await?.items)
+        Ok(self.bounded(self.api().list(&ListParams::default().labels(selector))).await?.items)
     }
 
     pub async fn create(&self, object: &Value, dry_run: bool) -> Result<Object, ApiError> {
@@ -260,7 +264,7 @@ impl Collection {
 
     pub async fn delete(&self, name: &str, params: &DeleteParams) -> Result<(), ApiError> {
         let request = self.requests().delete(name, params).map_err(kube::Error::BuildRequest)?;
-        bounded(self.client.request_text(request)).await.map(drop)
+        self.bounded(self.client.request_text(request)).await.map(drop)
     }
 
     async fn patch(&self, name: &str, patch: Patch<&Value>) -> Result<Object, ApiError> {
@@ -276,14 +280,19 @@ impl Collection {
         &self,
         request: Result<hyper::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<Object, ApiError> {
-        bounded(self.client.request(request.map_err(kube::Error::BuildRequest)?)).await
+        self.bounded(self.client.request(request.map_err(kube::Error::BuildRequest)?)).await
     }
-}
 
-async fn bounded<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-    match tokio::time::timeout(REQUEST_TIMEOUT, request).await {
-        Ok(reply) => Ok(reply?),
-        Err(_) => Err(ApiError::Unanswered(format!("the API server gave no answer in {REQUEST_TIMEOUT:?}"))),
+    async fn bounded<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+        let in_turn = async {
+            // A backlog must not cost us the Lease.
+            let _turn = if self.kind == Kind::Lease { None } else { Some(TURNS.acquire().await) };
+            request.await
+        };
+        match tokio::time::timeout(REQUEST_TIMEOUT, in_turn).await {
+            Ok(reply) => Ok(reply?),
+            Err(_) => Err(ApiError::Unanswered(format!("the API server gave no answer in {REQUEST_TIMEOUT:?}"))),
+        }
     }
 }
 
