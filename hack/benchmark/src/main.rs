@@ -60,7 +60,7 @@ impl Effort {
     const FULL: Self = Self {
         rounds: 3,
         burst: Duration::from_millis(1500),
-        patches: 200,
+        patches: 600,
         fleets: [100, 1000],
         resync_period: Duration::from_secs(60),
         hanging: 50,

@@ -5,6 +5,8 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tokio_util::sync::CancellationToken;
+
 use super::act::{ActError, Actor};
 use super::api::Object;
 use super::cache::Bell;
@@ -79,8 +81,7 @@ impl Reconciler {
     }
 
     pub async fn pass(&mut self) -> Outcome {
-        let Some((pd, client)) = self.ask_pd().await else { return Outcome::Settled };
-        let asked = Instant::now();
+        let Some((pd, client, asked)) = self.ask_pd().await else { return Outcome::Settled };
         let Some((object, mut seen, _)) = self.look(pd) else { return Outcome::Settled };
         let context = self.context.clone();
         let cluster = seen.cluster.clone();
@@ -118,26 +119,31 @@ impl Reconciler {
         })
     }
 
-    /// Asks PD. While it keeps us waiting, each edit is carried out as far as it can be without it.
-    async fn ask_pd(&mut self) -> Option<(Pd, Option<PdClient>)> {
+    /// PD's answer and its time. While PD keeps us waiting, each edit is carried out as far as it can be without it.
+    async fn ask_pd(&mut self) -> Option<(Pd, Option<PdClient>, Instant)> {
         let unasked = || Pd::Unknown("not asked".into());
         let (_, seen, mut is_edited) = self.look(unasked())?;
         let (context, bell) = (self.context.clone(), self.bell.clone());
-        let mut answer = pin!(observe::ask_pd(&context, &seen.cluster, &seen.objects));
+        let answered = CancellationToken::new();
+        let mut answer = pin!(async {
+            let (pd, client) = observe::ask_pd(&context, &seen.cluster, &seen.objects).await;
+            answered.cancel();
+            (pd, client, Instant::now())
+        });
         if let Ok(answer) = tokio::time::timeout(EDIT_PATIENCE, &mut answer).await {
             return Some(answer);
         }
+        // The answer does not cut a write short: it could take effect with no log line and no Event.
         let meanwhile = async {
-            loop {
-                let (_, seen, is_edited_again) = self.look(unasked())?;
+            while let Some((_, seen, is_edited_again)) = self.look(unasked()) {
                 is_edited |= is_edited_again;
                 if is_edited {
                     self.follow_the_spec(seen).await;
                 }
-                bell.wait().await;
+                tokio::select! { biased; () = answered.cancelled() => break, _ = bell.wait() => {} }
             }
         };
-        tokio::select! { answer = answer => Some(answer), gone = meanwhile => gone }
+        Some(tokio::join!(answer, meanwhile).0)
     }
 
     async fn follow_the_spec(&self, mut seen: Observation) {
