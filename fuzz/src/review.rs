@@ -30,14 +30,14 @@ pub fn check_well_formed(review: &Value) {
     assert_eq!(outline(&compact), outline(&format!("{review:#}")), "white space changes the verdict");
 
     let Subject::Write { old, new } = subject else { return };
-    if let Some(status) = review["request"]["object"].get("status").filter(|status| status.is_object())
-        && new.faults.is_empty()
+    if let Some(status) = review["request"]["oldObject"].get("status").filter(|status| status.is_object())
+        && let Some(old) = old.as_ref().filter(|old| old.faults.is_empty())
     {
-        assert_eq!(new.status_json(), Some(status.to_string().as_str()), "the status was not kept whole");
+        assert_eq!(old.status_json(), Some(status.to_string().as_str()), "the status was not kept whole");
     }
     for (scope, facts) in &*WORLDS {
         check_mutation(old.as_ref(), &new, &review["request"]["object"], &scope.policies);
-        check_answer("audit", &scope.audit(&new, facts));
+        old.iter().chain([&new]).for_each(|cluster| check_answer("audit", &scope.audit(cluster, facts)));
         let unchanged = scope.judge(&Change::write(Some(new.clone()), new.clone()), facts);
         assert_eq!(unchanged.findings, [], "an unchanged object has findings");
     }
