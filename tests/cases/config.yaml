@@ -54,3 +54,7 @@
 - {name: a TiCDC map with a wrong type, edit: {spec.ticdc: {replicas: 1, config: {gcTTL: 1d}}}, deny: [config-invalid]}
 - {name: a wrong type under a key in another case, edit: {spec.tidb.config: {Log: {Level: 5}}}, deny: [config-invalid]}
 - {name: a known key in another case, edit: {spec.tidb.config: {Log: {Level: warn}}}}
+- name: a TiFlash setting beside its two configs
+  given: {spec.tiflash: {replicas: 1, storageClaims: [{resources: {requests: {storage: 1Gi}}}]}}
+  edit: {spec.tiflash.config: {logger: {level: warn}}}
+  warn: [config-key-dropped]

@@ -11,7 +11,8 @@ pub static RULE: Rule = Rule {
         harm: "The field would do nothing, so the controller leaves such a cluster alone rather than run it half as \
                asked.",
         fires: "A managed cluster gains a field that `docs/fields.md` lists as refused, or one that does not exist.",
-        passes: "Clusters that tidb-operator reconciles; the field's zero value or default.",
+        passes: "Clusters that tidb-operator reconciles; the field's zero value or default, but not `false` or `0` \
+                 under a misspelt name.",
         route: "Remove the field, or run the cluster under tidb-operator.",
     },
     check: Some(check),
