@@ -36,6 +36,17 @@ fn foundings(world: &World, cluster: &Cluster) -> usize {
     world.pd.with_site(cluster.namespace, NAME, |site| site.foundings.len())
 }
 
+/// A new cluster is Ready while its first store still holds the only copy of most regions. If that store is lost
+/// then, so are they, and it can never be drained.
+async fn settles_with_regions_replicated(world: &World, cluster: &Cluster) -> Result<()> {
+    cluster.settles().await?;
+    world.pd.with(cluster.namespace, NAME, |pd| {
+        pd.settle();
+        ensure!(pd.regions.iter().all(|region| region.peers.len() == 3), "{:?}", pd.regions);
+        Ok(())
+    })
+}
+
 async fn a_wiped_founder_rejoins(world: &World) -> Result<()> {
     let cluster = Cluster::create(&world.client, "wiped", spec(3, 0)).await?;
     let before = cluster.settles().await?;
@@ -103,25 +114,23 @@ async fn a_pd_without_quorum_stops_and_keeps_its_members(world: &World) -> Resul
 
 async fn a_store_that_lost_its_volume_is_explained(world: &World) -> Result<()> {
     let cluster = Cluster::create(&world.client, "store", spec(1, 4)).await?;
-    cluster.settles().await?;
-    world.nodes.kill("store", "shop-tikv-1");
+    settles_with_regions_replicated(world, &cluster).await?;
+    // Store 1 bootstrapped PD, and has a peer of the most regions.
+    let (id, pod) = (1, world.pd.with("store", NAME, |pd| pd.stores[&1].pod().to_owned()));
+    world.nodes.kill("store", &pod);
     let is_down = |status: &Value| status["tikv"]["stores"].to_string().contains("Down");
     cluster.status_shows("to see the store go", is_down).await?;
-    cluster.lose_volume("tikv", 1).await?;
-    let id = world.pd.with("store", NAME, |pd| pd.store_mut("shop-tikv-1").id);
+    cluster.lose_volume("tikv", pod.trim_start_matches("shop-tikv-").parse()?).await?;
     cluster.says(&["Blocked=True StoreDataLost", &format!("pd-ctl store delete {id}")]).await?;
 
-    let volume = cluster.claim("tikv-shop-tikv-1").await?;
-    world.nodes.revive("store", "shop-tikv-1");
+    let claim = format!("tikv-{pod}");
+    let volume = cluster.claim(&claim).await?;
+    world.nodes.revive("store", &pod);
     world
         .pd
         .with_site("store", NAME, |site| site.handle(&Request::new("DELETE", &format!("/pd/api/v1/store/{id}"), "")));
     cluster.settles().await?;
-    assert_eq!(
-        cluster.claim("tikv-shop-tikv-1").await?.uid(),
-        volume.uid(),
-        "the new volume shared the old one's fate"
-    );
+    assert_eq!(cluster.claim(&claim).await?.uid(), volume.uid(), "the new volume shared the old one's fate");
     Ok(())
 }
 
@@ -162,7 +171,7 @@ async fn stores_and_tidb_get_spares(world: &World) -> Result<()> {
         with(spec(1, 3), json!({"tikv": {"maxFailoverCount": 1}, "tidb": {"replicas": 1}})),
     )
     .await?;
-    cluster.settles().await?;
+    settles_with_regions_replicated(world, &cluster).await?;
     let volume = cluster.claim("tikv-shop-tikv-1").await?;
     for pod in ["shop-tikv-1", "shop-tidb-0"] {
         world.nodes.kill("spares", pod);
