@@ -23,7 +23,13 @@ pub mod verdict;
 // The shell around them.
 pub mod tls;
 
+pub mod quota;
+
+pub mod http;
+
 pub mod ops;
+
+pub mod kubernetes;
 
 pub mod pd;
 

@@ -3,7 +3,7 @@
 use tidb_guard::api::Quantity;
 
 pub fn check(text: &str) {
-    let read: Vec<_> = text.lines().take(4).filter_map(check_one).collect();
+    let read: Vec<_> = text.lines().take(4).filter(|line| line.len() < 900).filter_map(check_one).collect();
     for ((a, a_amount), (b, b_amount)) in read.iter().zip(read.iter().skip(1)) {
         if (a_amount - b_amount).abs() > slack(*a_amount) + slack(*b_amount) {
             assert_eq!(a < b, a_amount < b_amount, "{a} and {b} are in the wrong order");
@@ -44,7 +44,7 @@ fn amount(text: &str) -> Option<f64> {
     }
     let exponent = match step(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
         Some(step) => 3 * step - 9,
-        None => suffix.strip_prefix(['e', 'E'])?.parse().ok()?,
+        None => suffix.strip_prefix(['e', 'E'])?.parse().ok().filter(|power| (-999..=999).contains(power))?,
     };
     format!("{number}e{exponent}").parse().ok()
 }

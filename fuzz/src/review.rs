@@ -7,7 +7,7 @@ use tidb_guard::defaults;
 use tidb_guard::policy::PolicySet;
 use tidb_guard::verdict::{Change, Verdict, judge_policy};
 use tidb_guard::webhook::answer::Answer;
-use tidb_guard::webhook::review::{Review, Subject};
+use tidb_guard::webhook::review::{Review, Subject, policy};
 
 use crate::surroundings::WORLDS;
 
@@ -21,15 +21,15 @@ pub fn check(body: &[u8]) {
 
 pub fn check_well_formed(review: &Value) {
     let compact = review.to_string();
-    let Ok(Review { subject, .. }) = Review::parse(compact.as_bytes()) else { return };
+    let Ok(parsed) = Review::parse(compact.as_bytes()) else { return };
     let outline = |json: &str| -> Vec<_> {
         let findings = verdicts(json.as_bytes()).into_iter().flat_map(|verdict| verdict.findings);
         findings.map(|one| (one.rule, one.level, one.finding.field)).collect()
     };
-    // Compact JSON takes a quicker path through the parser.
     assert_eq!(outline(&compact), outline(&format!("{review:#}")), "white space changes the verdict");
 
-    let Subject::Write { old, new } = subject else { return };
+    let Subject::Write { old, new } = parsed.subject else { return };
+    let (old, new) = (old.map(|old| parsed.cluster(old)), parsed.cluster(new));
     if let Some(status) = review["request"]["oldObject"].get("status").filter(|status| status.is_object())
         && let Some(old) = old.as_ref().filter(|old| old.faults.is_empty())
     {
@@ -45,15 +45,15 @@ pub fn check_well_formed(review: &Value) {
 
 /// One for each world, with its answer checked. None if the body is no review.
 fn verdicts(body: &[u8]) -> Vec<Verdict> {
-    let Ok(Review { uid, subject, .. }) = Review::parse(body) else { return Vec::new() };
+    let Ok(review) = Review::parse(body) else { return Vec::new() };
     let judge = |change| WORLDS.each_ref().map(|(scope, facts)| scope.judge(&change, facts)).into();
-    let verdicts: Vec<_> = match subject {
-        Subject::Write { old, new } => judge(Change::write(old, new)),
-        Subject::Delete(cluster) => judge(Change::delete(cluster)),
-        Subject::Policy { old, new } => vec![judge_policy(old.as_ref(), &new)],
+    let verdicts: Vec<_> = match review.subject {
+        Subject::Write { old, new } => judge(Change::write(old.map(|old| review.cluster(old)), review.cluster(new))),
+        Subject::Delete(cluster) => judge(Change::delete(review.cluster(cluster))),
+        Subject::Policy { old, new } => vec![judge_policy(old.map(policy).as_ref(), &policy(new))],
         Subject::Other => Vec::new(),
     };
-    verdicts.iter().for_each(|verdict| check_answer(&uid, verdict));
+    verdicts.iter().for_each(|verdict| check_answer(&review.uid, verdict));
     verdicts
 }
 
@@ -65,8 +65,7 @@ fn check_mutation(old: Option<&TidbCluster>, new: &TidbCluster, object: &Value, 
     let (patch, mut patched) = (defaults::patch(old, new, policies), object.clone());
     json_patch::patch(&mut patched, &patch).unwrap_or_else(|error| panic!("{patch} does not apply: {error}"));
     if !patch.is_empty() {
-        let mut once = TidbCluster::from_value(&patched);
-        once.metadata.name.clone_from(&new.metadata.name);
+        let once = TidbCluster::from_value(&patched);
         assert_eq!(once.faults, [], "{patch} spoils the object");
         assert_eq!(defaults::patch(old, &once, policies).to_string(), "[]", "a second pass follows {patch}");
     }

@@ -23,7 +23,7 @@ pub fn check(bytes: &[u8]) {
 }
 
 fn check_object(object: &Object) {
-    let value = object.value();
+    let Ok(value) = object.value() else { return };
     assert!(depth(&value) <= MAX_DEPTH + 1);
     // An item of a list may leave its type to the list, and then cannot stand alone.
     if value["kind"].is_string() && value["apiVersion"].is_string() {
@@ -40,7 +40,7 @@ fn check_object(object: &Object) {
 }
 
 fn values(objects: &[Object]) -> Vec<Value> {
-    objects.iter().map(Object::value).collect()
+    objects.iter().flat_map(Object::value).collect()
 }
 
 fn depth(value: &Value) -> usize {

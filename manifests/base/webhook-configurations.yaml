@@ -22,15 +22,36 @@ webhooks:
         resources: [tidbclusters]
         operations: [CREATE, UPDATE, DELETE]
     matchConditions:
-      - name: more-than-status-or-finalizers
+      - name: more-than-finalizers
         expression: >-
           object == null || oldObject == null ||
-          object.?spec != oldObject.?spec ||
+          object.?spec != oldObject.?spec || object.?status != oldObject.?status ||
           object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}) ||
           object.metadata.?annotations.orValue({}) != oldObject.metadata.?annotations.orValue({})
       - name: not-the-reconciler
         expression: >-
           request.userInfo.username != 'system:serviceaccount:' + 'tidb-admin' + ':' + 'tidb-controller-manager'
+      # Any tidb-operator: a canary, or one for each namespace. A tenant can give a ServiceAccount its name, but not its
+      # right to escalate roles. A GitOps tool has that right too, so under another name only status writes pass.
+      - name: not-another-tidb-operator
+        expression: >-
+          !request.userInfo.username.startsWith('system:serviceaccount:') || object == null || oldObject == null ||
+          !(request.userInfo.username.matches(':tidb-controller-manager(-[^:]+)?$') || (
+            has(object.status) && object.?spec == oldObject.?spec &&
+            object.metadata.?labels.orValue({}) == oldObject.metadata.?labels.orValue({}) &&
+            object.metadata.?annotations.orValue({}) == oldObject.metadata.?annotations.orValue({}))) ||
+          !authorizer.group('rbac.authorization.k8s.io').resource('roles').namespace(request.namespace).check('escalate').allowed()
+      # The emergency brake. `kubectl apply` also rewrites its own annotation.
+      - name: more-than-a-pause
+        expression: >-
+          object == null || oldObject == null || object.?spec.?paused.orValue(false) != true || !has(oldObject.spec) ||
+          object.?status != oldObject.?status ||
+          object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}) ||
+          [[object.spec, oldObject.spec], [oldObject.spec, object.spec]].exists(pair,
+            pair[0].exists(key, key != 'paused' && pair[0][?key] != pair[1][?key])) ||
+          [[object, oldObject], [oldObject, object]].exists(pair,
+            pair[0].metadata.?annotations.orValue({}).exists(key, key != 'kubectl.kubernetes.io/last-applied-configuration' &&
+              pair[0].metadata.annotations[?key] != pair[1].metadata.?annotations.orValue({})[?key]))
       # The namespace controller only empties namespaces that are already terminating, which the webhook admits.
       # The garbage collector is not skipped: a tenant can steer it with an ownerReference.
       - name: not-emptying-a-namespace

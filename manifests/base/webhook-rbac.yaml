@@ -10,6 +10,13 @@ kind: ClusterRole
 metadata:
   name: tidb-guard-webhook
 rules:
+  # Whether a review is about a stored cluster, and whether it comes from a tenant's pod. Only metadata is asked for.
+  - apiGroups: [pingcap.com]
+    resources: [tidbclusters]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
   # Which schedulers run.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -80,7 +80,7 @@ spec:
       volumes:
         - name: tls
           secret: {secretName: tidb-guard-webhook-tls}
-      # Must exceed TIDB_GUARD_DRAIN_DELAY (10s) plus the time for the last reviews.
+      # Must exceed TIDB_GUARD_DRAIN_DELAY (5s) plus the time for the last reviews.
       terminationGracePeriodSeconds: 30
 ---
 apiVersion: policy/v1

@@ -42,10 +42,12 @@ spec:
               limits:
                 properties:
                   allowForeignPD:
-                    description: False refuses pdAddresses, and spec.cluster in another namespace.
+                    description: True allows a PD outside the cluster's namespace.
                     type: boolean
                   allowHostAccess:
-                    description: False refuses hostNetwork, hostPath, privileged containers and sysctl-init.
+                    description: >-
+                      True allows what Pod Security's baseline forbids, such as hostNetwork, hostPath
+                      and privileged containers.
                     type: boolean
                   imagePrefixes:
                     description: Every image must start with one of these.

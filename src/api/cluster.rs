@@ -3,14 +3,15 @@
 use std::sync::OnceLock;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::decode::{self, Fault};
+use super::decode::{self, Decoded, Fault};
 use super::ordinals::{Slots, parse_slots};
 use super::spec::{ClusterRef, ComponentSpec, Spec};
 use super::status::Status;
-use super::{Component, Reconciler, Resolved, StringMap, WorkloadKind, keys};
+use super::{Component, Reconciler, Resolved, StringMap, WorkloadKind, cost, go_json, keys};
 
 pub const GROUP: &str = "pingcap.com";
 pub const VERSION: &str = "v1alpha1";
@@ -18,9 +19,8 @@ pub const API_VERSION: &str = "pingcap.com/v1alpha1";
 pub const KIND: &str = "TidbCluster";
 pub const PLURAL: &str = "tidbclusters";
 
-/// The metadata that we read. `managedFields`, the bulk of an object, is skipped.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+/// The metadata that we read.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metadata {
     pub name: String,
     pub generate_name: String,
@@ -38,9 +38,7 @@ impl Metadata {
     }
 }
 
-/// Deserializing fails only on bad metadata, which an API server never sends; [`TidbCluster::from_value`] never fails.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "Sections")]
+#[derive(Clone, Debug, Default)]
 pub struct TidbCluster {
     pub metadata: Metadata,
     /// The spec without the values in `faults`.
@@ -52,82 +50,109 @@ pub struct TidbCluster {
     status: OnceLock<Option<Box<Status>>>,
 }
 
-/// A TidbCluster whose spec has yet to be decoded.
-#[derive(Default, Deserialize)]
+/// The parts of an object that we read, as text. `managedFields`, the bulk of it, is skipped.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Sections {
-    metadata: Metadata,
-    spec: Option<Box<RawValue>>,
-    status: Option<Box<RawValue>>,
+pub struct Undecoded<'a> {
+    #[serde(borrow)]
+    pub metadata: UndecodedMetadata<'a>,
+    pub spec: Option<&'a RawValue>,
+    pub status: Option<&'a RawValue>,
 }
 
-impl From<Sections> for TidbCluster {
-    fn from(sections: Sections) -> Self {
-        sections.read(None, None, |json| serde_json::from_str(json).ok())
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct UndecodedMetadata<'a> {
+    #[serde(borrow)]
+    name: Option<&'a RawValue>,
+    generate_name: Option<&'a RawValue>,
+    namespace: Option<&'a RawValue>,
+    uid: Option<&'a RawValue>,
+    resource_version: Option<&'a RawValue>,
+    deletion_timestamp: Option<&'a RawValue>,
+    labels: Option<&'a RawValue>,
+    annotations: Option<&'a RawValue>,
+}
+
+impl UndecodedMetadata<'_> {
+    /// What says which object this is, without the labels and annotations.
+    pub fn identity(self) -> Metadata {
+        Self { labels: None, annotations: None, ..self }.decode(&mut Vec::new())
+    }
+
+    fn decode(self, faults: &mut Vec<Fault>) -> Metadata {
+        fn field<T: DeserializeOwned + Default>(path: &str, raw: Option<&RawValue>, faults: &mut Vec<Fault>) -> T {
+            let decoded = raw.map(|raw| decode::within(cost::METADATA, path, raw.get())).unwrap_or_default();
+            faults.extend(decoded.faults);
+            decoded.value
+        }
+        Metadata {
+            name: field("metadata.name", self.name, faults),
+            generate_name: field("metadata.generateName", self.generate_name, faults),
+            namespace: field("metadata.namespace", self.namespace, faults),
+            uid: field("metadata.uid", self.uid, faults),
+            resource_version: field("metadata.resourceVersion", self.resource_version, faults),
+            deletion_timestamp: field("metadata.deletionTimestamp", self.deletion_timestamp, faults),
+            labels: field("metadata.labels", self.labels, faults),
+            annotations: field("metadata.annotations", self.annotations, faults),
+        }
     }
 }
 
-impl Sections {
-    /// Takes the spec and status that were cut out before the rest was parsed. A spec that `decode` gives up on is read
-    /// around its faults.
-    pub fn read(
-        self,
-        spec: Option<&str>,
-        status: Option<&str>,
-        decode: impl FnOnce(&str) -> Option<Spec>,
-    ) -> TidbCluster {
-        let [spec, status] =
-            [(spec, self.spec), (status, self.status)].map(|(cut, own)| cut.map(Box::from).or(own.map(Box::from)));
-        let mut cluster = TidbCluster { metadata: self.metadata, status_json: status, ..TidbCluster::default() };
-        let Some(json) = spec else {
-            cluster.faults.push(Fault::whole("spec", "is missing"));
-            return cluster;
-        };
-        if let Err(why) = decode::check_size(&json) {
-            cluster.faults.push(Fault::whole("spec", why));
-        } else if let Some(spec) = decode(&json) {
-            (cluster.spec, cluster.spec_json) = (spec, Some(json));
-        } else {
-            match serde_json::from_str(&json) {
-                Ok(document) => cluster.faults = cluster.set_spec(document),
-                Err(error) => cluster.faults.push(Fault::whole("spec", format!("cannot be read: {error}"))),
-            }
-        }
+impl Undecoded<'_> {
+    pub fn decode(self) -> TidbCluster {
+        let mut faults = Vec::new();
+        let metadata = self.metadata.decode(&mut faults);
+        let mut cluster = TidbCluster::new(metadata, self.spec.map(RawValue::get), self.status.map(RawValue::get));
+        cluster.faults.extend(faults);
         cluster
     }
 }
 
 impl TidbCluster {
-    pub fn from_value(object: &Value) -> Self {
-        let section = |key: &str| object.get(key).filter(|value| !value.is_null());
-        let raw = |key: &str| section(key).and_then(|value| serde_json::value::to_raw_value(value).ok());
-        let (metadata, faults) = section("metadata")
-            .map(|metadata| decode::leniently("metadata", &mut metadata.clone()))
-            .unwrap_or_default();
-        let mut cluster = Self::from(Sections { metadata, spec: raw("spec"), status: raw("status") });
-        cluster.faults.extend(faults);
+    fn new(metadata: Metadata, spec: Option<&str>, status: Option<&str>) -> Self {
+        let mut cluster = Self { metadata, status_json: status.map(Box::from), ..Self::default() };
+        match spec {
+            None => cluster.faults.push(Fault::of("spec", "is missing", ())),
+            Some(json) => {
+                let Decoded { value, faults, remainder } = decode::within(cost::SPEC, "spec", json);
+                (cluster.spec, cluster.faults) = (value, faults);
+                cluster.spec_json = Some(remainder.map_or_else(|| json.into(), |rest| rest.to_string().into()));
+            }
+        }
         cluster
     }
 
-    fn set_spec(&mut self, mut document: Value) -> Vec<Fault> {
-        let (spec, faults) = decode::leniently("spec", &mut document);
-        self.spec = spec;
-        self.spec_json = Some(document.to_string().into());
-        faults
+    pub fn from_json(object: &str) -> Self {
+        match serde_json::from_str::<Undecoded<'_>>(&cost::skippable(object)) {
+            Ok(parts) => parts.decode(),
+            Err(_) => Self { faults: vec![Fault::of("metadata", "expected a map", object)], ..Self::default() },
+        }
+    }
+
+    pub fn from_value(object: &Value) -> Self {
+        Self::from_json(&object.to_string())
+    }
+
+    /// Whether nothing at all is known of its spec.
+    pub fn is_opaque(&self) -> bool {
+        self.faults.iter().any(|fault| fault.field == "spec")
     }
 
     /// Where this spec could not be read, takes `other`'s value, so that a fault is not also judged as a change.
     pub fn fill_faults_from(&mut self, other: &Self) {
-        if self.faults.is_empty() {
+        let mut faults = self.faults.iter().filter(|fault| fault.field.starts_with("spec")).peekable();
+        if faults.peek().is_none() {
             return;
         }
-        let (mut document, donor) = (self.spec_value(), other.spec_value());
-        for fault in self.faults.iter().filter(|fault| fault.field.starts_with("spec")) {
+        let (Ok(mut document), Ok(donor)) = (self.spec_value(), other.spec_value()) else { return };
+        for fault in faults {
             if let Some(value) = donor.pointer(&fault.pointer) {
                 decode::insert_at(&mut document, &fault.pointer, value.clone());
             }
         }
-        self.set_spec(document);
+        (self.spec, _) = decode::leniently("spec", &mut document);
+        self.spec_json = Some(document.to_string().into());
     }
 
     /// The spec as JSON, without the values in `faults`.
@@ -135,13 +160,25 @@ impl TidbCluster {
         self.spec_json.as_deref().unwrap_or("{}")
     }
 
-    pub fn spec_value(&self) -> Value {
-        serde_json::from_str(self.spec_json()).unwrap_or_default()
+    pub fn spec_value(&self) -> serde_json::Result<Value> {
+        serde_json::from_str(self.spec_json())
+    }
+
+    /// The values that Go does not take, in the parts of the spec that our own types leave unchecked.
+    pub fn go_faults(&self) -> Vec<Fault> {
+        // Most specs have none of them, and need not be decoded again.
+        let has_any = ["customizedStartupProbe", "divisor", "resources", "sizeLimit"]
+            .iter()
+            .any(|key| self.spec_json().contains(key));
+        match has_any.then(|| self.spec_value()) {
+            Some(Ok(spec)) => go_json::faults("spec", &spec),
+            Some(Err(error)) => vec![Fault::of("spec", format!("cannot be read: {error}"), self.spec_json())],
+            None => Vec::new(),
+        }
     }
 
     pub fn status(&self) -> Option<&Status> {
-        let read = || Status::read(self.status_json().filter(|json| decode::check_size(json).is_ok())?);
-        self.status.get_or_init(|| read().map(Box::new)).as_deref()
+        self.status.get_or_init(|| self.status_json().map(|json| Box::new(Status::read(json)))).as_deref()
     }
 
     pub fn status_json(&self) -> Option<&str> {

@@ -1,40 +1,16 @@
 //! Lenient decoding: a value of the wrong type is set aside as a [`Fault`], and the rest is still read.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
+use super::cost::Budget;
 use super::text::shorten;
 
 /// Each fault costs one more pass over the document, so past this many the whole of it counts as unreadable.
 const MAX_FAULTS: usize = 64;
-
-/// A map of three bytes can take a kilobyte once decoded. The largest real specs have a few hundred maps, and the
-/// status of a thousand stores has about as many.
-pub const MAX_MAPS: usize = 25_000;
-pub const MAX_VALUES: usize = 250_000;
-
-/// Refuses JSON that would take too much memory to decode.
-pub fn check_size(json: &str) -> Result<(), String> {
-    if json.len() < 2 * MAX_MAPS {
-        return Ok(());
-    }
-    let (mut maps, mut values, mut in_string) = (0, 0, false);
-    let mut bytes = json.bytes();
-    while let Some(byte) = bytes.next() {
-        match (in_string, byte) {
-            (_, b'"') => in_string = !in_string,
-            (true, b'\\') => drop(bytes.next()),
-            (false, b'{') => maps += 1,
-            (false, b',' | b'[') => values += 1,
-            _ => {}
-        }
-    }
-    if maps > MAX_MAPS || values > MAX_VALUES {
-        return Err(format!("has more than {MAX_MAPS} maps or {MAX_VALUES} values"));
-    }
-    Ok(())
-}
 
 /// A value that could not be decoded.
 #[derive(Clone, Debug, PartialEq)]
@@ -44,12 +20,45 @@ pub struct Fault {
     pub why: String,
     /// JSON pointer to what was set aside, relative to the decoded document.
     pub pointer: String,
+    /// Tells one bad value from another, without keeping what may be a secret.
+    pub digest: u64,
 }
 
 impl Fault {
-    pub fn whole(root: &str, why: impl Into<String>) -> Self {
-        Self { field: root.to_owned(), why: why.into(), pointer: String::new() }
+    /// A fault in all of `value`.
+    pub fn of(field: &str, why: impl Into<String>, value: impl Hash) -> Self {
+        Self { field: field.to_owned(), why: why.into(), pointer: String::new(), digest: digest(value) }
     }
+}
+
+fn digest(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+/// What could be read of a document.
+#[derive(Default)]
+pub struct Decoded<T> {
+    pub value: T,
+    pub faults: Vec<Fault>,
+    /// The document without the faulty values, if there were any.
+    pub remainder: Option<Value>,
+}
+
+/// Decodes `json` around its faults, if it is within the budget. `root` names it in faults.
+pub fn within<T: DeserializeOwned + Default>(budget: Budget, root: &str, json: &str) -> Decoded<T> {
+    let read = budget.check(json).and_then(|()| match serde_json::from_str(json) {
+        Ok(value) => Ok(Decoded { value, faults: Vec::new(), remainder: None }),
+        Err(_) => {
+            let mut document = serde_json::from_str(json).map_err(|error| format!("cannot be read: {error}"))?;
+            let (value, faults) = leniently(root, &mut document);
+            Ok(Decoded { value, faults, remainder: Some(document) })
+        }
+    });
+    read.unwrap_or_else(|why| Decoded {
+        value: T::default(),
+        faults: vec![Fault::of(root, why, json)],
+        remainder: Some(Value::Object(serde_json::Map::new())),
+    })
 }
 
 /// Decodes `document`, removing from it the nulls and whatever cannot be decoded. `root` names it in faults.
@@ -61,14 +70,14 @@ pub fn leniently<T: DeserializeOwned + Default>(root: &str, document: &mut Value
             Ok(decoded) => return (decoded, faults),
             Err(error) => error,
         };
-        let fault = fault_at(root, error.path(), error.inner());
+        let fault = fault_in(root, document, &error);
         let removed = fault
             .pointer
             .rsplit_once('/')
             .and_then(|(parent, key)| document.pointer_mut(parent)?.as_object_mut()?.remove(&unescape(key)));
         faults.push(fault);
         if faults.len() > MAX_FAULTS {
-            faults.push(Fault::whole(root, format!("has more than {MAX_FAULTS} values of the wrong type")));
+            faults.push(Fault::of(root, format!("has more than {MAX_FAULTS} values of the wrong type"), &*document));
         } else if removed.is_some() {
             continue;
         }
@@ -77,9 +86,9 @@ pub fn leniently<T: DeserializeOwned + Default>(root: &str, document: &mut Value
     }
 }
 
-fn fault_at(root: &str, path: &serde_path_to_error::Path, error: &serde_json::Error) -> Fault {
+pub fn fault_in(root: &str, document: &Value, error: &serde_path_to_error::Error<serde_json::Error>) -> Fault {
     let (mut field, mut pointer, mut up_to_last_key) = (root.to_owned(), String::new(), 0);
-    for segment in path {
+    for segment in error.path() {
         match segment {
             Segment::Seq { index } => {
                 field += &format!("[{index}]");
@@ -93,9 +102,10 @@ fn fault_at(root: &str, path: &serde_path_to_error::Path, error: &serde_json::Er
             Segment::Enum { .. } | Segment::Unknown => break,
         }
     }
+    let digest = digest(document.pointer(&pointer));
     // A bad item takes its whole list with it, so that the items after it do not change places.
     pointer.truncate(up_to_last_key);
-    Fault { field, why: in_plain_words(&error.to_string()), pointer }
+    Fault { field, why: in_plain_words(&error.inner().to_string()), pointer, digest }
 }
 
 /// The field path of `key` below `parent`. Keys that hold dots, such as annotations, go in brackets.
@@ -105,19 +115,29 @@ pub fn child_field(parent: &str, key: &str) -> String {
     if is_word { format!("{parent}.{key}") } else { format!("{parent}[{}]", key.escape_debug()) }
 }
 
-/// Serde names Rust's types, and echoes values at any length.
+/// Serde names Rust's types, and echoes the value, which may be a password that lacks its quotes.
 fn in_plain_words(message: &str) -> String {
-    let Some((found, expected)) = message.strip_prefix("invalid type: ").and_then(|m| m.rsplit_once(", expected "))
-    else {
+    let mismatch = message.strip_prefix("invalid type: ").or(message.strip_prefix("invalid value: "));
+    let Some((found, expected)) = mismatch.and_then(|rest| rest.rsplit_once(", expected ")) else {
         return shorten(message, 200).into_owned();
     };
     let expected = match expected {
-        "i32" | "i64" | "u32" | "u64" => "a whole number",
+        "i32" | "u32" => "a whole number of 32 bits",
+        "i64" | "u64" => "a whole number",
         "a sequence" => "a list",
         _ if expected.starts_with("struct ") || expected.starts_with(char::is_uppercase) => "a map",
         _ => expected,
     };
-    format!("expected {expected}, found {}", shorten(if found == "sequence" { "a list" } else { found }, 80))
+    let found = match found.split(' ').next() {
+        Some("boolean") => "a boolean",
+        Some("integer") => "a number",
+        Some("floating") => "a fraction",
+        Some("string") => "a string",
+        Some("sequence") => "a list",
+        Some("map") => "a map",
+        _ => "null",
+    };
+    format!("expected {expected}, found {found}")
 }
 
 fn unescape(token: &str) -> String {
@@ -164,7 +184,7 @@ mod tests {
         let (spec, faults) = leniently::<Spec>("spec", &mut document);
         let fields: Vec<_> = faults.iter().map(|fault| fault.field.as_str()).collect();
         assert_eq!(fields, ["spec.pd.env[1]", "spec.pd.labels[a.b/c]", "spec.pd.replicas", "spec.tlsCluster"]);
-        assert_eq!(faults[2].why, r#"expected a whole number, found string "three""#);
+        assert_eq!(faults[2].why, "expected a whole number, found a string");
         assert_eq!(spec.version, "v8.5.2");
     }
 

@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::decode::{self, Fault};
+use super::decode::{self, Decoded, Fault};
 use super::spec::{Count, Unknown};
 use super::version::{self, Version};
-use super::{Quantity, text};
+use super::{Quantity, cost, text};
 
 pub const GROUP: &str = "tidb-guard.dev";
 pub const VERSION: &str = "v1alpha1";
@@ -54,11 +54,16 @@ pub struct GuardPolicy {
 }
 
 impl GuardPolicy {
+    /// `spec` is JSON.
+    pub fn read(name: &str, spec: Option<&str>) -> Self {
+        let Decoded { value, faults, .. } =
+            spec.map(|json| decode::within(cost::SPEC, "spec", json)).unwrap_or_default();
+        Self { name: name.to_owned(), spec: value, faults }
+    }
+
     pub fn from_value(object: &Value) -> Self {
-        let name = object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
-        let spec = object.get("spec").filter(|spec| !spec.is_null());
-        let (spec, faults) = spec.map(|spec| decode::leniently("spec", &mut spec.clone())).unwrap_or_default();
-        Self { name, spec, faults }
+        let spec = object.get("spec").filter(|spec| !spec.is_null()).map(Value::to_string);
+        Self::read(object["metadata"]["name"].as_str().unwrap_or_default(), spec.as_deref())
     }
 }
 
@@ -99,9 +104,9 @@ pub struct Limits {
     pub versions: Option<VersionRange>,
     #[serde(rename = "requireTLS")]
     pub require_tls: bool,
-    /// False refuses hostNetwork, hostPath, privileged containers and sysctl-init.
+    /// True allows what Pod Security's baseline forbids, such as hostNetwork, hostPath and privileged containers.
     pub allow_host_access: Option<bool>,
-    /// False refuses pdAddresses, and spec.cluster in another namespace.
+    /// True allows a PD outside the cluster's namespace.
     #[serde(rename = "allowForeignPD")]
     pub allow_foreign_pd: Option<bool>,
     #[serde(flatten)]

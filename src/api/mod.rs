@@ -3,9 +3,11 @@
 pub mod cluster;
 pub mod component;
 pub mod config;
+pub mod cost;
 pub mod crd;
 pub mod decode;
 pub mod duration;
+pub mod go_json;
 pub mod guard_policy;
 pub mod keys;
 pub mod normal;

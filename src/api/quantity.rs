@@ -7,11 +7,12 @@ use std::str::FromStr;
 
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 
-use super::text::echo;
-
 const NANOS_PER_UNIT: i128 = 1_000_000_000;
 /// Keeps the mantissa, times the largest binary suffix, inside an `i128`.
 const SIGNIFICANT_DIGITS: usize = 20;
+/// Go's parser works the number out, so `1e-2000000000` would hang tidb-operator.
+const LARGEST_EXPONENT: u32 = 999;
+const LONGEST_NUMBER: usize = 999;
 
 #[derive(Clone, Debug)]
 pub struct Quantity {
@@ -20,8 +21,8 @@ pub struct Quantity {
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0} is not a quantity such as 500m, 2 or 10Gi")]
-pub struct QuantityError(String);
+#[error("is not a quantity such as 500m, 2 or 10Gi")]
+pub struct QuantityError;
 
 impl Quantity {
     pub fn zero() -> Self {
@@ -52,7 +53,8 @@ fn scale(suffix: &str) -> Option<(u32, i64)> {
     if let Some(step) = DECIMAL.iter().position(|known| *known == suffix) {
         return Some((0, 3 * step as i64 - 9));
     }
-    Some((0, suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into()))
+    let exponent = suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?;
+    (exponent.unsigned_abs() <= LARGEST_EXPONENT).then_some((0, exponent.into()))
 }
 
 /// Rounds away from zero and saturates, as Kubernetes does.
@@ -61,7 +63,7 @@ fn nanos(text: &str) -> Option<i128> {
     let end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
     let (number, suffix) = unsigned.split_at(end);
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    if fraction.contains('.') || whole.len() + fraction.len() == 0 {
+    if fraction.contains('.') || !(1..=LONGEST_NUMBER).contains(&(whole.len() + fraction.len())) {
         return None;
     }
     let (twos, tens) = scale(suffix)?;
@@ -79,7 +81,7 @@ impl FromStr for Quantity {
     type Err = QuantityError;
 
     fn from_str(text: &str) -> Result<Self, QuantityError> {
-        let nanos = nanos(text).ok_or_else(|| QuantityError(echo(text)))?;
+        let nanos = nanos(text).ok_or(QuantityError)?;
         Ok(Self { text: text.to_owned(), nanos })
     }
 }
@@ -172,7 +174,7 @@ mod tests {
     #[test]
     fn spellings_of_one_amount_are_equal() {
         let pairs = [("200Gi", "204800Mi"), ("1.5", "1500m"), ("1e3", "1k"), (".5Ki", "512"), ("1E", "1e18")];
-        for (a, b) in pairs.into_iter().chain([("0.1n", "1n"), ("+007", "7."), ("0e99999", "0")]) {
+        for (a, b) in pairs.into_iter().chain([("0.1n", "1n"), ("+007", "7."), ("0e999", "0")]) {
             assert_eq!(quantity(a), quantity(b), "{a} and {b}");
         }
         assert!(quantity("200G") < quantity("200Gi"));
@@ -181,14 +183,14 @@ mod tests {
 
     #[test]
     fn absurd_amounts_saturate() {
-        assert!(quantity("1e2000000000") > quantity("8Ei"));
+        assert!(quantity("1e999") > quantity("8Ei"));
         assert!(quantity(&format!("{}Ei", "9".repeat(400))) > quantity("8Ei"));
-        assert_eq!(quantity("1e-2000000000"), quantity("1n"));
+        assert_eq!(quantity("1e-999"), quantity("1n"));
     }
 
     #[test]
     fn rejects_what_kubernetes_rejects() {
-        for bad in ["", "Gi", "10GB", "1K", "1.2.3", "1 Gi", "1e", "--1", "1e1.5"] {
+        for bad in ["", "Gi", "10GB", "1K", "1.2.3", "1 Gi", "1e", "--1", "1e1.5", "1e-1000", "1e1000"] {
             assert!(bad.parse::<Quantity>().is_err(), "{bad}");
         }
     }

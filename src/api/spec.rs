@@ -28,7 +28,7 @@ impl TryFrom<i64> for Count {
 
     fn try_from(number: i64) -> Result<Self, String> {
         let count = i32::try_from(number).ok().and_then(|number| u32::try_from(number).ok());
-        count.map(Self).ok_or_else(|| format!("expected a whole number from 0 to {}, found {number}", i32::MAX))
+        count.map(Self).ok_or_else(|| format!("expected a whole number from 0 to {}", i32::MAX))
     }
 }
 

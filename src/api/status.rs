@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::apps::v1::StatefulSetStatus;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Component, Quantity, decode};
+use super::decode::{self, Fault};
+use super::{Component, Quantity, cost, go_json};
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -17,6 +17,9 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Status {
+    /// Something stood here that could not be read, so the blanks below prove nothing.
+    #[serde(skip)]
+    pub unreadable: bool,
     #[serde(rename = "clusterID", skip_serializing_if = "is_default")]
     pub cluster_id: String,
     /// Lets `kubectl wait` tell a condition from before the last edit. Upstream's CRD drops it.
@@ -39,28 +42,30 @@ pub struct Status {
 }
 
 impl Status {
-    /// Reads a status. A part that cannot be read counts as blank, and `None` means that none of it can.
-    pub fn read(json: &str) -> Option<Self> {
-        if !json.starts_with('{') {
-            return None;
+    pub fn read(json: &str) -> Self {
+        let decode = || serde_json::from_str(json).ok().or_else(|| Self::deserialize(without_nulls(json).ok()?).ok());
+        let is_decodable = json.starts_with('{') && cost::STATUS.check(json).is_ok();
+        is_decodable.then(decode).flatten().unwrap_or(Self { unreadable: true, ..Self::default() })
+    }
+
+    /// What in a status either tidb-operator or we cannot decode.
+    pub fn faults(json: &str) -> Vec<Fault> {
+        let document = match cost::STATUS.check(json).and_then(|()| without_nulls(json)) {
+            Ok(document) if document.is_object() => document,
+            other => return vec![Fault::of("status", other.err().unwrap_or("expected a map".into()), json)],
+        };
+        let mut faults = go_json::faults("status", &document);
+        // tidb-operator panics on a microservice that is not under its own name, or that it does not know.
+        for (key, service) in document["pdms"].as_object().into_iter().flatten() {
+            if service["name"] != *key || ![Component::Tso.key(), Component::Scheduling.key()].contains(&key.as_str()) {
+                let why = "expected tso or scheduling, with the same in its name";
+                faults.push(Fault::of(&decode::child_field("status.pdms", key), why, &service["name"]));
+            }
         }
-        serde_json::from_str(json).ok().or_else(|| {
-            let mut document: Value = serde_json::from_str(json).ok()?;
-            decode::drop_nulls(&mut document);
-            Some(Self {
-                cluster_id: or_blank(&document["clusterID"]),
-                observed_generation: or_blank(&document["observedGeneration"]),
-                pd: component_or_unreadable(&document["pd"]),
-                tikv: component_or_unreadable(&document["tikv"]),
-                tidb: component_or_unreadable(&document["tidb"]),
-                tiflash: component_or_unreadable(&document["tiflash"]),
-                ticdc: or_blank(&document["ticdc"]),
-                tiproxy: or_blank(&document["tiproxy"]),
-                pump: or_blank(&document["pump"]),
-                pdms: or_blank(&document["pdms"]),
-                conditions: or_blank(&document["conditions"]),
-            })
-        })
+        let ours = serde_path_to_error::deserialize::<_, Self>(&document).err();
+        let ours = ours.map(|error| decode::fault_in("status", &document, &error));
+        faults.extend(ours.filter(|ours| faults.iter().all(|known| known.field != ours.field)));
+        faults
     }
 
     /// The part for PD, TiKV, TiDB or TiFlash.
@@ -86,21 +91,16 @@ impl Status {
     }
 }
 
-fn or_blank<T: DeserializeOwned + Default>(part: &Value) -> T {
-    T::deserialize(part).unwrap_or_default()
-}
-
-fn component_or_unreadable(part: &Value) -> ComponentStatus {
-    ComponentStatus::deserialize(part).unwrap_or(ComponentStatus { unreadable: !part.is_null(), ..Default::default() })
+fn without_nulls(json: &str) -> Result<Value, String> {
+    let mut document = serde_json::from_str(json).map_err(|error| format!("cannot be read: {error}"))?;
+    decode::drop_nulls(&mut document);
+    Ok(document)
 }
 
 /// The fields of the four components in one type; each uses some of them.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ComponentStatus {
-    /// Something stood here that could not be read.
-    #[serde(skip)]
-    pub unreadable: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub synced: Option<bool>,
     /// `Normal`, `Scale`, `Upgrade` or `Suspend`.

@@ -24,9 +24,40 @@ pub fn echo_name(text: &str) -> Cow<'_, str> {
     if is_plain(text) && text.len() <= LONGEST_ECHO { text.into() } else { echo(text).into() }
 }
 
-/// One word of a POSIX shell command.
+/// `text` on one line, with whatever a terminal or a CI runner would act on spelled out as an escape.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match is_printable(character) {
+            true => shown.push(character),
+            false => shown.extend(character.escape_debug()),
+        }
+    }
+    // GitHub's runner takes this for the start of a command anywhere in a line.
+    shown.replace("##[", "##\\[")
+}
+
+/// Rust escapes control characters, and those that turn or hide text.
+fn is_printable(character: char) -> bool {
+    "\\'\"".contains(character) || character.escape_debug().len() == 1
+}
+
+/// One word of a shell command, on one line. After a flag, join it with `=`; after a subcommand, see [`operands`].
 pub fn shell_word(text: &str) -> Cow<'_, str> {
-    if is_plain(text) { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")).into() }
+    if is_plain(text) {
+        text.into()
+    } else if text.chars().all(is_printable) {
+        format!("'{}'", text.replace('\'', r"'\''")).into()
+    } else {
+        format!("$'{}'", text.as_bytes().escape_ascii()).into()
+    }
+}
+
+/// The last words of a shell command, which the program must not take for flags.
+pub fn operands<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    let words: Vec<_> = words.into_iter().collect();
+    let end_of_flags = words.iter().any(|word| word.starts_with('-')).then_some("--".into());
+    end_of_flags.into_iter().chain(words.into_iter().map(shell_word)).collect::<Vec<_>>().join(" ")
 }
 
 fn is_plain(text: &str) -> bool {
@@ -56,8 +87,10 @@ pub fn count(number: u64, noun: &str) -> String {
 /// The candidate that `word` is most likely a misspelling of.
 pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = shorten(word, LONGEST_ECHO).to_lowercase();
-    let distances = candidates.into_iter().map(|name| (strsim::osa_distance(&word, &name.to_lowercase()), name));
-    distances.filter(|(distance, name)| *distance <= name.len().div_ceil(4)).min().map(|(_, name)| name)
+    let tolerance = |name: &str| name.len().div_ceil(4);
+    let alike_in_length = candidates.into_iter().filter(|name| name.len().abs_diff(word.len()) <= tolerance(name));
+    let distances = alike_in_length.map(|name| (strsim::osa_distance(&word, &name.to_lowercase()), name));
+    distances.filter(|(distance, name)| *distance <= tolerance(name)).min().map(|(_, name)| name)
 }
 
 /// Whether `name` can be one label of a DNS name.
@@ -79,6 +112,8 @@ mod tests {
         assert_eq!(shell_word("zone,host"), "zone,host");
         assert_eq!(shell_word(""), "''");
         assert_eq!(shell_word("a'; $(rm x)"), r"'a'\''; $(rm x)'");
+        assert_eq!(shell_word("a\n'\u{202e}"), r"$'a\n\'\xe2\x80\xae'");
+        assert_eq!(operands(["zone", "--url=x"]), "-- zone --url=x");
     }
 
     #[test]

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::Context;
 use futures::StreamExt;
-use kube::api::ListParams;
 use tokio::time::Instant;
 
 use super::Outcome;
@@ -18,7 +17,6 @@ use crate::rules::Install;
 use crate::verdict::{Scope, Verdict};
 
 const AT_ONCE: usize = 16;
-const PAGE: u32 = 200;
 /// No one waits at an admission here, so a slow PD gets longer than the webhook gives it.
 const TIME_PER_CLUSTER: Duration = Duration::from_secs(5);
 /// Where progress goes to a log, a line is written for each this many clusters.
@@ -41,7 +39,7 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<Outcome> {
     let fleet = Fleet::connect(&args.judging).await?;
     let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(&fleet.default_namespace));
-    let clusters = list(&fleet, namespace).await.context("cannot list the TidbClusters")?;
+    let clusters = fleet.all_clusters(namespace).await.context("cannot list the TidbClusters")?;
     let total = clusters.len();
 
     let mut checked = Vec::new();
@@ -54,20 +52,6 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
     }
     checked.sort_by(|a, b| a.verdict.subject.cmp(&b.verdict.subject));
     Ok(args.output.render(Purpose::Audit, &checked))
-}
-
-async fn list(fleet: &Fleet, namespace: Option<&str>) -> anyhow::Result<Vec<TidbCluster>> {
-    let (api, mut params, mut clusters) = (fleet.clusters(namespace), ListParams::default().limit(PAGE), Vec::new());
-    loop {
-        let page = api.list(&params).await?;
-        for object in page.items {
-            clusters.push(TidbCluster::from_value(&serde_json::to_value(object)?));
-        }
-        match page.metadata.continue_.filter(|token| !token.is_empty()) {
-            Some(token) => params = params.continue_token(&token),
-            None => return Ok(clusters),
-        }
-    }
 }
 
 async fn audit(fleet: &Fleet, install: &Install, cluster: TidbCluster) -> Verdict {

@@ -69,15 +69,14 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
 
 struct Manifest {
     origin: Object,
-    value: Value,
     name: String,
     namespace: Option<String>,
 }
 
 impl Manifest {
     fn read(origin: Object) -> Result<Self, FileError> {
-        let value = origin.value();
-        let text = |key: &str| match &value["metadata"][key] {
+        let metadata = origin.metadata()?;
+        let text = |key: &str| match &metadata[key] {
             Value::Null => Ok(None),
             Value::String(text) => Ok(Some(text.clone()).filter(|text| !text.is_empty())),
             _ => Err(origin.error(format!("metadata.{key} is not a string; put it in quotes"))),
@@ -86,14 +85,14 @@ impl Manifest {
         let generated = text("generateName")?.map(|prefix| prefix + "xxxxx");
         let name = text("name")?.or(generated).ok_or_else(|| origin.error("this TidbCluster has no metadata.name"))?;
         let namespace = text("namespace")?;
-        Ok(Self { origin, value, name, namespace })
+        Ok(Self { origin, name, namespace })
     }
 
-    fn placed_in(&self, namespace: &str) -> Value {
-        let mut value = self.value.clone();
+    fn placed_in(&self, namespace: &str) -> Result<Value, FileError> {
+        let mut value = self.origin.value()?;
         value["metadata"]["name"] = self.name.as_str().into();
         value["metadata"]["namespace"] = namespace.into();
-        value
+        Ok(value)
     }
 }
 
@@ -140,7 +139,7 @@ fn judge_offline(args: &Args, manifests: &[Manifest], pd_config: Option<&PdConfi
         let old = pair(manifest, given, &olds)?;
         let name = given.or(old.and_then(|old| old.namespace.as_deref())).unwrap_or("default");
         let (namespace, policies) = context.as_ref().map(|context| context.tenancy(name)).unwrap_or_default();
-        let change = change(old.map(|old| old.placed_in(name)), manifest.placed_in(name), &policies);
+        let change = change(old.map(|old| old.placed_in(name)).transpose()?, manifest.placed_in(name)?, &policies);
 
         let mut facts = Facts::default();
         facts.permission.set(Ok(Permission::Unchecked));
@@ -179,10 +178,10 @@ async fn judge_live(args: &Args, manifests: &[Manifest], pd_config: Option<&PdCo
         if !is_dns_label(name) || !is_dns_name(&manifest.name) {
             return Err(manifest.origin.error("Kubernetes allows no such name or namespace").into());
         }
-        let stored = fleet.clusters(Some(name)).get_opt(&manifest.name).await;
+        let stored = fleet.clusters(name).get_opt(&manifest.name).await;
         let stored = stored.with_context(|| format!("cannot read the TidbCluster {name}/{}", manifest.name))?;
         let (namespace, policies, caveat) = fleet.tenancy(name).await;
-        let change = change(stored.map(serde_json::to_value).transpose()?, manifest.placed_in(name), &policies);
+        let change = change(stored.map(serde_json::to_value).transpose()?, manifest.placed_in(name)?, &policies);
 
         let mut facts = fleet.facts();
         pd_config.into_iter().for_each(|config| facts.pd.config.set(Ok(config.clone())));

@@ -71,5 +71,5 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         lease_duration: args.lease_duration.unsigned_abs(),
         identity,
     };
-    shell::run(args.kube.client().await?, options, &args.ops).await
+    shell::run(args.kube.connect().await?, options, &args.ops).await
 }

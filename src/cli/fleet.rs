@@ -8,8 +8,11 @@ use kube::Client;
 use kube::api::{Api, DynamicObject};
 
 use super::judging::Judging;
+use crate::api::TidbCluster;
 use crate::facts::{Facts, Leases, Namespace};
 use crate::gather::{Live, kubernetes};
+use crate::kubernetes::watch::{Failure, Watch};
+use crate::kubernetes::{Kind, Object};
 use crate::policy::{Policy, PolicySet};
 use crate::rules::{self, Unjudged};
 
@@ -38,13 +41,13 @@ impl Fleet {
         Ok(Self { live: Live::new(client.clone(), pd.clone()), client, default_namespace, now, leases, policies })
     }
 
-    /// In one namespace, or in all.
-    pub fn clusters(&self, namespace: Option<&str>) -> Api<DynamicObject> {
-        let (client, resource) = (self.client.clone(), kubernetes::cluster_resource());
-        match namespace {
-            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-            None => Api::all_with(client, &resource),
-        }
+    pub fn clusters(&self, namespace: &str) -> Api<DynamicObject> {
+        Api::namespaced_with(self.client.clone(), namespace, &kubernetes::cluster_resource())
+    }
+
+    /// In one namespace, or in all. One that cannot be decoded has faults, and hides no other.
+    pub async fn all_clusters(&self, namespace: Option<&str>) -> Result<Vec<TidbCluster>, Failure> {
+        kubernetes::list(&self.client, Watch::of(Kind::Cluster), namespace, Object::as_cluster).await
     }
 
     pub fn facts(&self) -> Facts {

@@ -4,8 +4,10 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use anyhow::Context;
+use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
+
+use crate::kubernetes::Connection;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct KubeArgs {
@@ -42,7 +44,7 @@ impl KubeArgs {
         }
     }
 
-    pub async fn client(&self) -> anyhow::Result<Client> {
-        Client::try_from(self.config().await?).context("cannot set up the Kubernetes client")
+    pub async fn connect(&self) -> anyhow::Result<Connection> {
+        Connection::new(self.config().await?)
     }
 }

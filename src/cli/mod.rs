@@ -16,6 +16,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
+use crate::api::text::printable;
+
 /// Refuses unsafe TidbCluster edits, with the reason and the safe route, and carries out the rest.
 #[derive(Debug, Parser)]
 #[command(name = "tidb-guard", version)]
@@ -58,7 +60,7 @@ pub fn main() -> ExitCode {
             if tracing::dispatcher::has_been_set() {
                 tracing::error!("{error:#}");
             } else {
-                let _unprintable = writeln!(std::io::stderr(), "error: {error:#}");
+                let _unprintable = writeln!(std::io::stderr(), "error: {}", printable(&format!("{error:#}")));
             }
             ExitCode::from(2)
         }
@@ -68,7 +70,9 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<Outcome> {
     Ok(match command {
         Command::Controller(args) => block_on(controller::run(args)).map(|()| String::new())?.into(),
-        Command::Webhook(args) => block_on(webhook::run(args)).map(|()| String::new())?.into(),
+        Command::Webhook(args) => {
+            block_on_threads(crate::webhook::THREADS, webhook::run(args)).map(|()| String::new())?.into()
+        }
         Command::Check(args) => check::run(&args)?,
         Command::Audit(args) => block_on(audit::run(args))?,
         Command::Explain(args) => explain::run(&args)?.into(),
@@ -82,8 +86,12 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
 }
 
 fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    block_on_threads(std::thread::available_parallelism().map_or(1, usize::from), work)
+}
+
+fn block_on_threads<T>(threads: usize, work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     crate::tls::install();
-    let runtime = tokio::runtime::Runtime::new()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let result = runtime.block_on(work);
     // A DNS lookup that hangs must not hold up the exit.
     runtime.shutdown_background();

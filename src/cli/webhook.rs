@@ -16,6 +16,6 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     args.ops.start_logging()?;
-    let client = args.judging.kube.client().await?;
-    webhook::run(args.server, args.ops, args.judging.install, client, args.judging.pd).await
+    let connection = args.judging.kube.connect().await?;
+    webhook::run(args.server, args.ops, args.judging.install, connection, args.judging.pd).await
 }

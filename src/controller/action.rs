@@ -259,7 +259,7 @@ impl fmt::Display for Action {
                 PdCommand::LabelStore { id, .. } => write!(f, "label store {id} from its node"),
                 PdCommand::BeginEviction(id) => write!(f, "start evicting the leaders of store {id}"),
                 PdCommand::EndEviction(id) => write!(f, "stop evicting the leaders of store {id}"),
-                PdCommand::Configure(request) => write!(f, "set {} in PD", request.body),
+                PdCommand::Configure(request) => write!(f, "set {request} in PD"),
             },
         }
     }

@@ -40,13 +40,13 @@ pub struct Design {
 
 impl Blueprint {
     pub fn new(cluster: &TidbCluster) -> Self {
-        if let Some(fault) = cluster.faults.first() {
-            return Self {
-                refusal: Some(("SpecInvalid", format!("{}: {}", fault.field, fault.why))),
-                ..Self::default()
-            };
-        }
-        let refusal = support::unsupported(&cluster.spec_value()).first().map(|found| {
+        let invalid = |message| Self { refusal: Some(("SpecInvalid", message)), ..Self::default() };
+        let spec = match (cluster.faults.first(), cluster.spec_value()) {
+            (Some(fault), _) => return invalid(format!("{}: {}", fault.field, fault.why)),
+            (None, Err(error)) => return invalid(format!("spec: {error}")),
+            (None, Ok(spec)) => spec,
+        };
+        let refusal = support::unsupported(&spec).first().map(|found| {
             ("FieldUnsupported", format!("tidb-guard does not support {}, and leaves this cluster alone", found.field))
         });
         let specs = Component::CORE.into_iter().filter_map(|component| cluster.component(component));

@@ -39,6 +39,8 @@ pub struct Objects {
     pub plain: Vec<Arc<Plain>>,
     pub ledger: Option<Arc<StoredLedger>>,
     pub probe: Option<Arc<Probe>>,
+    /// For each object that could not be decoded, which and why.
+    pub unreadable: Vec<Arc<str>>,
     /// The labels of the nodes that the pods are on.
     pub nodes: BTreeMap<String, Arc<StringMap>>,
     /// The claims' storage classes that allow expansion.

@@ -20,11 +20,13 @@ pub fn patch(old: Option<&TidbCluster>, new: &TidbCluster, policies: &PolicySet)
     let was_listed = old.map(|old| listed(&old.metadata)).unwrap_or_default();
     let has_nothing_to_do = was_listed.is_empty() && !new.components().any(|one| is_new(one.component));
     // A faulty value is hidden from us, and would look absent.
-    if has_nothing_to_do || !new.faults.is_empty() {
+    if has_nothing_to_do || !new.faults.is_empty() || old.is_some_and(TidbCluster::is_opaque) {
         return Patch::default();
     }
     let is_listed = listed(&new.metadata);
-    let (old_spec, new_spec) = (old.map(TidbCluster::spec_value).unwrap_or_default(), new.spec_value());
+    let (Ok(old_spec), Ok(new_spec)) = (old.map_or(Ok(Value::Null), TidbCluster::spec_value), new.spec_value()) else {
+        return Patch::default();
+    };
     let (mut operations, mut filled) = (Vec::new(), BTreeSet::new());
 
     for default in values::candidates(old.is_none(), new, policies) {

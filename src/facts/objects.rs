@@ -8,7 +8,7 @@ use k8s_openapi::api::coordination::v1 as coordination;
 use k8s_openapi::api::storage::v1 as storage;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use crate::api::{Component, StringMap, TidbCluster, WorkloadKind, cluster, keys};
+use crate::api::{Component, StringMap, WorkloadKind, cluster, keys};
 
 /// The holder's clock and ours may disagree by this much.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
@@ -20,6 +20,7 @@ pub struct Lease {
     pub name: String,
     /// `None` if only its metadata was given.
     pub held_until: Option<Timestamp>,
+    pub created: Option<Timestamp>,
 }
 
 /// By `namespace/name`. It is shared with the webhook's cache.
@@ -43,6 +44,7 @@ impl From<&coordination::Lease> for Lease {
             namespace: lease.metadata.namespace.clone().unwrap_or_default(),
             name: lease.metadata.name.clone().unwrap_or_default(),
             held_until,
+            created: lease.metadata.creation_timestamp.as_ref().map(|time| time.0),
         }
     }
 }
@@ -71,12 +73,12 @@ pub struct Workloads {
 
 impl Workloads {
     /// Picks the cluster's own from the StatefulSets of its namespace.
-    pub fn of<'a>(owner: &TidbCluster, sets: impl IntoIterator<Item = (WorkloadKind, &'a ObjectMeta)>) -> Self {
+    pub fn of<'a>(owner: &str, sets: impl IntoIterator<Item = (WorkloadKind, &'a ObjectMeta)>) -> Self {
         let own = sets.into_iter().filter_map(|(kind, set)| {
-            let key = set.name.as_ref()?.strip_prefix(owner.name())?.strip_prefix('-')?;
+            let key = set.name.as_ref()?.strip_prefix(owner)?.strip_prefix('-')?;
             let controller = set.owner_references.iter().flatten().find(|reference| reference.controller == Some(true));
             // Reconcilers adopt a StatefulSet of the right name that has no controller.
-            let is_foreign = controller.is_some_and(|other| other.kind != cluster::KIND || other.name != owner.name());
+            let is_foreign = controller.is_some_and(|other| other.kind != cluster::KIND || other.name != owner);
             let instance = set.labels.as_ref().and_then(|labels| labels.get(keys::INSTANCE_LABEL)).cloned();
             Component::from_key(key).filter(|_| !is_foreign).map(|component| ((component, kind), instance))
         });

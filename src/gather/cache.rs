@@ -1,19 +1,11 @@
 //! A watch that keeps a small digest of each object.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
+use std::convert::Infallible;
 use std::sync::{Arc, PoisonError, RwLock};
-use std::time::Duration;
 
-use futures::TryStreamExt;
-use kube::runtime::watcher::{self, Event};
-use kube::{Api, Resource, ResourceExt};
-use serde::de::DeserializeOwned;
-
-use super::kubernetes::{is_not_found, reason};
-
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const LAST_RETRY: Duration = Duration::from_secs(2);
+use crate::kubernetes::watch::{Event, Watch};
+use crate::kubernetes::{Connection, Object};
 
 pub struct Cache<T> {
     pub name: &'static str,
@@ -26,11 +18,13 @@ pub struct Snapshot<T> {
     pub items: Option<Arc<BTreeMap<String, T>>>,
     /// Why the watch is broken, and the items perhaps stale.
     pub failure: Option<Arc<str>>,
+    /// The lists and watches that have failed so far.
+    pub failures: u64,
 }
 
 impl<T: Clone> Cache<T> {
     pub fn new(name: &'static str) -> Self {
-        Self { name, state: RwLock::new(Snapshot { items: None, failure: None }) }
+        Self { name, state: RwLock::new(Snapshot { items: None, failure: None, failures: 0 }) }
     }
 
     pub fn snapshot(&self) -> Snapshot<T> {
@@ -41,71 +35,24 @@ impl<T: Clone> Cache<T> {
         change(&mut self.state.write().unwrap_or_else(PoisonError::into_inner));
     }
 
-    /// Runs for ever. After any error it lists again, so that being healthy always means being complete.
-    pub async fn follow<K>(
-        &self,
-        api: Api<K>,
-        config: watcher::Config,
-        digest: impl Fn(&K) -> T,
-    ) -> std::convert::Infallible
-    where
-        K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
-    {
-        let mut pause = FIRST_RETRY;
-        loop {
-            let error = self.until_error(api.clone(), config.clone(), &digest, &mut pause).await;
-            match error {
-                // A kind whose CRD is not installed has no objects, until it is.
-                watcher::Error::InitialListFailed(error) if is_not_found(&error) => self.replace(BTreeMap::new()),
-                // An expired watch is routine.
-                watcher::Error::WatchError(status) if status.code == 410 => {}
-                watcher::Error::InitialListFailed(error)
-                | watcher::Error::WatchStartFailed(error)
-                | watcher::Error::WatchFailed(error) => self.fail(reason(error)),
-                other => self.fail(other.to_string()),
+    pub async fn follow(&self, connection: &Connection, watch: Watch, digest: impl Fn(&Object) -> T) -> Infallible {
+        // A list replaces the items only once it is complete.
+        let mut listed: Option<BTreeMap<String, T>> = None;
+        let apply = |event| match (event, &mut listed) {
+            (Event::Listing, _) => listed = Some(BTreeMap::new()),
+            (Event::Changed(object), Some(listed)) => drop(listed.insert(object.key(), digest(&object))),
+            (Event::Listed, _) => self.update(|state| state.items = listed.take().map(Arc::new)),
+            (Event::Watching, _) => self.recover(),
+            (Event::Changed(object), None) => self.edit(|items| items.insert(object.key(), digest(&object))),
+            (Event::Deleted(object), _) => self.edit(|items| items.remove(&object.key())),
+            // A kind whose CRD is not installed has no objects, until it is.
+            (Event::Failed(failure), _) if failure.code() == Some(404) => {
+                self.update(|state| state.items = Some(Arc::default()));
+                self.recover();
             }
-            tokio::time::sleep(pause).await;
-            pause = LAST_RETRY.min(pause * 2);
-        }
-    }
-
-    async fn until_error<K>(
-        &self,
-        api: Api<K>,
-        config: watcher::Config,
-        digest: impl Fn(&K) -> T,
-        pause: &mut Duration,
-    ) -> watcher::Error
-    where
-        K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
-    {
-        let key = |object: &K| {
-            object.namespace().map_or_else(|| object.name_any(), |at| format!("{at}/{}", object.name_any()))
+            (Event::Failed(failure), _) => self.fail(failure.to_string()),
         };
-        let (mut events, mut listed) = (std::pin::pin!(watcher::watcher(api, config)), BTreeMap::new());
-        loop {
-            match events.try_next().await {
-                Err(error) => return error,
-                Ok(None) => return watcher::Error::NoResourceVersion,
-                Ok(Some(Event::Init)) => listed.clear(),
-                Ok(Some(Event::InitApply(object))) => drop(listed.insert(key(&object), digest(&object))),
-                Ok(Some(Event::InitDone)) => self.replace(std::mem::take(&mut listed)),
-                Ok(Some(Event::Apply(object))) => {
-                    *pause = FIRST_RETRY;
-                    self.edit(|items| items.insert(key(&object), digest(&object)));
-                }
-                Ok(Some(Event::Delete(object))) => self.edit(|items| items.remove(&key(&object))),
-            }
-        }
-    }
-
-    fn replace(&self, items: BTreeMap<String, T>) {
-        self.update(|state| {
-            if state.failure.is_some() {
-                tracing::info!(cache = self.name, "the watch works again");
-            }
-            *state = Snapshot { items: Some(Arc::new(items)), failure: None };
-        });
+        watch.follow(connection, apply).await
     }
 
     /// The map is copied only if a review holds it at this moment.
@@ -113,12 +60,20 @@ impl<T: Clone> Cache<T> {
         self.update(|state| drop(state.items.as_mut().map(Arc::make_mut).and_then(change)));
     }
 
+    fn recover(&self) {
+        self.update(|state| {
+            if state.failure.take().is_some() {
+                tracing::info!(cache = self.name, "the watch works again");
+            }
+        });
+    }
+
     fn fail(&self, why: String) {
         self.update(|state| {
             if state.failure.as_deref() != Some(why.as_str()) {
                 tracing::warn!(cache = self.name, error = why, "the watch is broken");
             }
-            state.failure = Some(why.into());
+            (state.failure, state.failures) = (Some(why.into()), state.failures + 1);
         });
     }
 }

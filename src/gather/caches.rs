@@ -1,31 +1,66 @@
 //! What the webhook keeps in memory, so that most reviews need no I/O.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use k8s_openapi::api::{coordination, core};
-use kube::core::PartialObjectMeta;
-use kube::runtime::watcher::Config;
-use kube::{Api, Client, ResourceExt};
+use tokio::time::timeout;
 
 use super::cache::Cache;
-use super::kubernetes::{self, NOT_NODE_LEASES};
-use crate::api::StringMap;
+use super::kubernetes::{self, LEASES};
+use crate::api::{Metadata, StringMap};
 use crate::facts::{Lease, Leases, Namespace};
-use crate::policy::{Policy, PolicySet};
+use crate::kubernetes::watch::Watch;
+use crate::kubernetes::{Connection, Kind, Object};
+use crate::policy::{Override, Policy, PolicySet};
+
+const NO_ANSWER: &str = "the API server did not answer in time";
 
 pub struct Caches {
-    client: Client,
+    connection: Connection,
+    clusters: Cache<StoredCluster>,
     leases: Cache<Lease>,
     namespaces: Cache<Namespace>,
     policies: Cache<Arc<Policy>>,
     selections: Mutex<Selections>,
 }
 
+pub struct Health {
+    pub cache: &'static str,
+    /// It is complete, and being watched.
+    pub is_healthy: bool,
+    pub failures: u64,
+}
+
+#[derive(Clone)]
+struct StoredCluster {
+    uid: String,
+    override_text: OverrideText,
+}
+
+/// Which cluster has which override annotations.
+#[derive(Clone, PartialEq)]
+pub struct OverrideText {
+    cluster: String,
+    digest: u64,
+}
+
+impl OverrideText {
+    pub fn of(metadata: &Metadata) -> Self {
+        Self::new(format!("{}/{}", metadata.namespace, metadata.name), |key| metadata.annotation(key))
+    }
+
+    fn new<'a>(cluster: String, annotation: impl Fn(&'static str) -> Option<&'a str>) -> Self {
+        static KEYED: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        Self { cluster, digest: KEYED.hash_one(Override::KEYS.map(annotation)) }
+    }
+}
+
 impl Caches {
-    pub fn new(client: Client) -> Self {
+    pub fn new(connection: Connection) -> Self {
         Self {
-            client,
+            connection,
+            clusters: Cache::new("clusters"),
             leases: Cache::new("leases"),
             namespaces: Cache::new("namespaces"),
             policies: Cache::new("policies"),
@@ -35,10 +70,15 @@ impl Caches {
 
     /// Keeps the caches filled, for ever.
     pub async fn follow(&self) -> std::convert::Infallible {
-        let (client, paged) = (&self.client, Config::default().page_size(250));
-        let leases = Api::<coordination::v1::Lease>::all(client.clone());
-        let namespaces = Api::<PartialObjectMeta<core::v1::Namespace>>::all(client.clone());
-        let policy = |object: &_| {
+        let connection = &self.connection;
+        // A tenant can make a cluster's metadata as large as the whole object.
+        let clusters = Watch { is_metadata_only: true, page_size: 25, ..Watch::of(Kind::Cluster) };
+        let namespaces = Watch { is_metadata_only: true, ..Watch::of(Kind::Namespace) };
+        let cluster = |object: &Object| StoredCluster {
+            uid: object.metadata.uid.clone().unwrap_or_default(),
+            override_text: OverrideText::new(object.key(), |key| object.annotation(key)),
+        };
+        let policy = |object: &Object| {
             let policy = kubernetes::policy_from(object);
             for problem in &policy.problems {
                 tracing::warn!(
@@ -51,21 +91,24 @@ impl Caches {
             policy
         };
         let (never, ..) = tokio::join!(
-            self.leases.follow(leases, paged.clone().fields(NOT_NODE_LEASES), |lease| Lease::from(lease)),
-            self.namespaces.follow(namespaces, paged.clone(), |one| Namespace::new(&one.name_any(), &one.metadata)),
-            self.policies.follow(kubernetes::policy_api(client), paged, policy),
+            self.clusters.follow(connection, clusters, cluster),
+            self.leases.follow(connection, LEASES, kubernetes::lease_from),
+            self.namespaces.follow(connection, namespaces, |one| Namespace::new(one.name(), &one.metadata)),
+            self.policies.follow(connection, Watch::of(Kind::Policy), policy),
         );
         never
     }
 
-    /// Policies and namespaces must be known, or a tenant would be judged by the wrong rules. Leases need only have
-    /// been tried, since `scheduler-missing` has a fallback.
+    /// Policies and namespaces must be known, or a tenant would be judged by the wrong rules, and clusters, or no review
+    /// could be believed. Leases need only have been tried, since `scheduler-missing` has a fallback.
     pub fn readiness(&self) -> Result<(), String> {
         let (leases, namespaces, policies) =
             (self.leases.snapshot(), self.namespaces.snapshot(), self.policies.snapshot());
+        let clusters = self.clusters.snapshot();
         let waits = [
             (self.policies.name, policies.items.is_none(), policies.failure),
             (self.namespaces.name, namespaces.items.is_none(), namespaces.failure),
+            (self.clusters.name, clusters.items.is_none(), clusters.failure),
             (self.leases.name, leases.items.is_none() && leases.failure.is_none(), None),
         ];
         match waits.into_iter().find(|(_, is_waiting, _)| *is_waiting) {
@@ -75,13 +118,36 @@ impl Caches {
         }
     }
 
-    /// Whether each cache is complete and being watched.
-    pub fn health(&self) -> [(&'static str, bool); 3] {
-        fn of<T: Clone>(cache: &Cache<T>) -> (&'static str, bool) {
+    pub fn health(&self) -> [Health; 4] {
+        fn of<T: Clone>(cache: &Cache<T>) -> Health {
             let snapshot = cache.snapshot();
-            (cache.name, snapshot.items.is_some() && snapshot.failure.is_none())
+            let is_healthy = snapshot.items.is_some() && snapshot.failure.is_none();
+            Health { cache: cache.name, is_healthy, failures: snapshot.failures }
         }
-        [of(&self.leases), of(&self.namespaces), of(&self.policies)]
+        [of(&self.clusters), of(&self.leases), of(&self.namespaces), of(&self.policies)]
+    }
+
+    /// Whether a cluster of this name and uid exists. The API server is asked about one that the watch has not shown.
+    pub async fn is_stored(&self, namespace: &str, claimed: &Metadata) -> Result<bool, String> {
+        let Some(clusters) = self.clusters.snapshot().items else {
+            return Err(self.readiness().err().unwrap_or_default());
+        };
+        if clusters.get(&format!("{namespace}/{}", claimed.name)).is_some_and(|stored| stored.uid == claimed.uid) {
+            return Ok(true);
+        }
+        drop(clusters);
+        let uid = timeout(
+            super::BUDGET / 2,
+            Box::pin(kubernetes::cluster_uid(&self.connection.client, namespace, &claimed.name)),
+        );
+        let uid =
+            uid.await.unwrap_or(Err(NO_ANSWER.into())).map_err(|why| format!("the cluster cannot be read: {why}"))?;
+        Ok(uid.is_some_and(|uid| uid == claimed.uid))
+    }
+
+    pub fn has_stored(&self, text: &OverrideText) -> bool {
+        let clusters = self.clusters.snapshot().items;
+        clusters.is_some_and(|all| all.get(&text.cluster).is_some_and(|stored| stored.override_text == *text))
     }
 
     pub fn unreadable_policies(&self) -> usize {
@@ -108,8 +174,9 @@ impl Caches {
         let namespace = match self.namespaces.snapshot().items.and_then(|all| all.get(name).cloned()) {
             Some(cached) if !fresh => cached,
             cached => {
-                let asked = tokio::time::timeout(super::BUDGET / 2, kubernetes::namespace(&self.client, name)).await;
-                let asked = asked.unwrap_or_else(|_| Err("the API server did not answer in time".into()));
+                let asked =
+                    timeout(super::BUDGET / 2, Box::pin(kubernetes::namespace(&self.connection.client, name))).await;
+                let asked = asked.unwrap_or(Err(NO_ANSWER.into()));
                 asked.or_else(|why| cached.ok_or(format!("the namespace cannot be read: {why}")))?
             }
         };

@@ -5,20 +5,23 @@ use std::sync::Arc;
 
 use k8s_openapi::api::authorization::v1 as authorization;
 use k8s_openapi::api::{coordination, core, storage};
-use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta, PostParams};
-use kube::{Client, ResourceExt};
+use kube::Client;
+use kube::api::{Api, ApiResource, GroupVersionKind, ListParams, PostParams};
 use serde::Deserialize;
-use serde_json::json;
 
+use super::Target;
 use crate::api::guard_policy::{self, GuardPolicy};
-use crate::api::text::{is_dns_label, shorten};
-use crate::api::{TidbCluster, WorkloadKind, cluster};
+use crate::api::text::{is_dns_label, is_dns_name, shorten};
+use crate::api::{WorkloadKind, cluster};
 use crate::facts::{Claim, Lease, Leases, Namespace, Permission, StorageClass, Workloads};
+use crate::kubernetes::watch::{Event, Failure, Watch};
+use crate::kubernetes::{Kind, Object, part};
 use crate::policy::Policy;
 use crate::rules;
 
-/// Every node renews one of these every ten seconds, and none is a scheduler's.
-pub(super) const NOT_NODE_LEASES: &str = "metadata.namespace!=kube-node-lease";
+/// Every node renews a Lease of its own every ten seconds, and none of those is a scheduler's.
+pub(super) const LEASES: Watch =
+    Watch { fields: "metadata.namespace!=kube-node-lease", page_size: 250, ..Watch::of(Kind::Lease) };
 
 pub fn reason(error: kube::Error) -> String {
     match error {
@@ -27,28 +30,47 @@ pub fn reason(error: kube::Error) -> String {
     }
 }
 
-pub fn is_not_found(error: &kube::Error) -> bool {
-    matches!(error, kube::Error::Api(status) if status.code == 404)
-}
-
-fn resource(group: &str, version: &str, kind: &str, plural: &str) -> ApiResource {
-    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural)
-}
-
 pub fn cluster_resource() -> ApiResource {
-    resource(cluster::GROUP, cluster::VERSION, cluster::KIND, cluster::PLURAL)
-}
-
-pub(super) fn policy_api(client: &Client) -> Api<DynamicObject> {
-    Api::all_with(
-        client.clone(),
-        &resource(guard_policy::GROUP, guard_policy::VERSION, guard_policy::KIND, guard_policy::PLURAL),
+    ApiResource::from_gvk_with_plural(
+        &GroupVersionKind::gvk(cluster::GROUP, cluster::VERSION, cluster::KIND),
+        cluster::PLURAL,
     )
 }
 
-pub(super) fn policy_from(object: &DynamicObject) -> Arc<Policy> {
-    let document = json!({"metadata": {"name": object.name_any()}, "spec": object.data.get("spec")});
-    Arc::new(Policy::new(GuardPolicy::from_value(&document), &rules::ids()))
+pub(super) fn policy_from(object: &Object) -> Arc<Policy> {
+    let stored = GuardPolicy::read(object.name(), object.spec.as_ref().map(|spec| spec.get()));
+    Arc::new(Policy::new(stored, &rules::ids()))
+}
+
+/// One whose spec cannot be read is neither held nor expired.
+pub(super) fn lease_from(object: &Object) -> Lease {
+    Lease::from(&coordination::v1::Lease { metadata: object.metadata.clone(), spec: part(&object.spec).ok() })
+}
+
+/// Keeps only a digest of each object.
+pub async fn list<T>(
+    client: &Client,
+    what: Watch,
+    namespace: Option<&str>,
+    digest: impl Fn(&Object) -> T,
+) -> Result<Vec<T>, Failure> {
+    let mut found = Vec::new();
+    let mut keep = |event| {
+        if let Event::Changed(object) = event {
+            found.push(digest(&object));
+        }
+    };
+    what.list(client, namespace, &mut keep).await?;
+    Ok(found)
+}
+
+/// A kind whose CRD is not installed has no objects.
+fn none_if_absent<T>(listed: Result<Vec<T>, Failure>) -> Result<Vec<T>, String> {
+    listed.or_else(|failure| if failure.code() == Some(404) { Ok(Vec::new()) } else { Err(failure.to_string()) })
+}
+
+fn metadata_of(kind: Kind) -> Watch {
+    Watch { is_metadata_only: true, ..Watch::of(kind) }
 }
 
 /// The namespace goes into a URL path.
@@ -56,11 +78,18 @@ fn checked(namespace: &str) -> Result<&str, String> {
     if is_dns_label(namespace) { Ok(namespace) } else { Err("the namespace's name is not valid".into()) }
 }
 
-/// Without the CRD there are none.
 pub async fn policies(client: &Client) -> Result<Vec<Arc<Policy>>, String> {
-    match policy_api(client).list(&ListParams::default()).await {
-        Ok(list) => Ok(list.iter().map(policy_from).collect()),
-        Err(error) if is_not_found(&error) => Ok(Vec::new()),
+    none_if_absent(list(client, Watch::of(Kind::Policy), None, policy_from).await)
+}
+
+pub(super) async fn cluster_uid(client: &Client, namespace: &str, name: &str) -> Result<Option<String>, String> {
+    if !is_dns_label(namespace) || !is_dns_name(name) {
+        return Ok(None);
+    }
+    let request = Kind::Cluster.requests(Some(namespace)).get_metadata(name, &Default::default());
+    match client.request::<Object>(request.map_err(|error| error.to_string())?).await {
+        Ok(object) => Ok(object.metadata.uid),
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
         Err(error) => Err(reason(error)),
     }
 }
@@ -72,34 +101,22 @@ pub async fn namespace(client: &Client, name: &str) -> Result<Namespace, String>
 }
 
 pub async fn leases(client: &Client) -> Result<Leases, String> {
-    let api = Api::<coordination::v1::Lease>::all(client.clone());
-    let list = api.list(&ListParams::default().fields(NOT_NODE_LEASES)).await.map_err(reason)?;
-    Ok(Lease::index(list.iter().map(Lease::from)))
+    list(client, LEASES, None, lease_from).await.map(Lease::index).map_err(|failure| failure.to_string())
 }
 
-pub(super) async fn workloads(client: &Client, owner: &TidbCluster) -> Result<Workloads, String> {
-    let namespace = checked(owner.namespace())?;
-    let list = async |kind: WorkloadKind| -> Result<Vec<ObjectMeta>, String> {
-        let sets = resource(kind.group(), "v1", "StatefulSet", "statefulsets");
-        match Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &sets)
-            .list_metadata(&ListParams::default())
-            .await
-        {
-            Ok(list) => Ok(list.into_iter().map(|set| set.metadata).collect()),
-            // The Advanced StatefulSet CRD is not installed.
-            Err(error) if is_not_found(&error) => Ok(Vec::new()),
-            Err(error) => Err(reason(error)),
-        }
-    };
-    let (native, advanced) = tokio::try_join!(list(WorkloadKind::Native), list(WorkloadKind::Advanced))?;
+pub(super) async fn workloads(client: &Client, owner: &Target) -> Result<Workloads, String> {
+    let namespace = Some(checked(&owner.namespace)?);
+    let sets =
+        async |kind| none_if_absent(list(client, metadata_of(kind), namespace, |set| set.metadata.clone()).await);
+    let (native, advanced) = tokio::try_join!(sets(Kind::NativeSet), sets(Kind::AdvancedSet))?;
     let native = native.iter().map(|set| (WorkloadKind::Native, set));
-    Ok(Workloads::of(owner, native.chain(advanced.iter().map(|set| (WorkloadKind::Advanced, set)))))
+    Ok(Workloads::of(&owner.name, native.chain(advanced.iter().map(|set| (WorkloadKind::Advanced, set)))))
 }
 
 pub(super) async fn claims(client: &Client, namespace: &str) -> Result<Vec<Claim>, String> {
-    let api = Api::<core::v1::PersistentVolumeClaim>::namespaced(client.clone(), checked(namespace)?);
-    let list = api.list_metadata(&ListParams::default()).await.map_err(reason)?;
-    Ok(list.iter().map(|claim| Claim::from(&claim.metadata)).collect())
+    let claims =
+        list(client, metadata_of(Kind::Claim), Some(checked(namespace)?), |claim| Claim::from(&claim.metadata));
+    claims.await.map_err(|failure| failure.to_string())
 }
 
 pub(super) async fn storage_classes(client: &Client) -> Result<Vec<StorageClass>, String> {
@@ -126,7 +143,7 @@ pub enum Asker<'a> {
     Ourselves,
 }
 
-pub(super) async fn permission(client: &Client, asker: Asker<'_>, cluster: &TidbCluster) -> Result<Permission, String> {
+pub(super) async fn permission(client: &Client, asker: Asker<'_>, cluster: &Target) -> Result<Permission, String> {
     let may_override = |group: &str, plural: &str| authorization::ResourceAttributes {
         verb: Some("override".into()),
         group: Some(group.into()),
@@ -134,8 +151,8 @@ pub(super) async fn permission(client: &Client, asker: Asker<'_>, cluster: &Tidb
         ..Default::default()
     };
     let this_cluster = authorization::ResourceAttributes {
-        namespace: Some(cluster.namespace().into()),
-        name: Some(cluster.name().into()),
+        namespace: Some(cluster.namespace.clone()),
+        name: Some(cluster.name.clone()),
         ..may_override(cluster::GROUP, cluster::PLURAL)
     };
     let policies = may_override(guard_policy::GROUP, guard_policy::PLURAL);

@@ -9,7 +9,8 @@ use super::kubernetes::{self, Asker};
 use super::pd_facts::PdReader;
 use crate::api::TidbCluster;
 use crate::facts::{Fact, Facts};
-use crate::pd::PdUrls;
+use crate::pd::{PdName, PdUrls};
+use crate::quota::Quota;
 use crate::verdict::Verdict;
 
 /// For all the lookups of one review. With the time to judge and answer, that makes 2 s.
@@ -17,14 +18,42 @@ pub const BUDGET: Duration = Duration::from_millis(1800);
 /// PD gives up this much earlier, leaving time for what its fallback needs from Kubernetes.
 const AFTER_PD: Duration = Duration::from_millis(200);
 
+/// The reviews that may be asking Kubernetes at once, and as many for PD. So a namespace's load, or its hanging PD,
+/// holds up only itself.
+pub const LOOKUPS_PER_NAMESPACE: usize = 8;
+const LOOKUPS: usize = 256;
+
+/// The little of a cluster that it takes to fetch its facts.
+pub struct Target {
+    pub name: String,
+    pub namespace: String,
+    /// Or why it cannot be asked.
+    pub pd: Result<PdName, String>,
+    /// As its status gives it.
+    pub cluster_id: Option<String>,
+}
+
+impl Target {
+    pub fn of(cluster: &TidbCluster) -> Self {
+        Self {
+            name: cluster.name().into(),
+            namespace: cluster.namespace().into(),
+            pd: PdName::of(cluster).map_err(|error| error.to_string()),
+            cluster_id: cluster.status().map(|status| status.cluster_id.clone()).filter(|id| !id.is_empty()),
+        }
+    }
+}
+
 pub struct Live {
     client: Client,
+    lookups: Quota,
     pd: PdReader,
 }
 
 impl Live {
     pub fn new(client: Client, pd_urls: PdUrls) -> Self {
-        Self { pd: PdReader::new(client.clone(), pd_urls), client }
+        let lookups = || Quota::new(LOOKUPS_PER_NAMESPACE, LOOKUPS);
+        Self { pd: PdReader::new(client.clone(), pd_urls, lookups()), lookups: lookups(), client }
     }
 
     /// The lookups of PD so far that succeeded, and that failed.
@@ -45,21 +74,25 @@ impl Live {
             if !facts.misses_any() {
                 return verdict;
             }
-            // Boxed, so that the many reviews that fetch nothing do not carry its size.
-            Box::pin(self.fetch(cluster, asker, facts, deadline)).await;
+            self.fetch(&Target::of(cluster), asker, facts, deadline).await;
         }
     }
 
-    async fn fetch(&self, cluster: &TidbCluster, asker: Asker<'_>, facts: &mut Facts, deadline: Instant) {
-        let client = &self.client;
-        tokio::join!(
-            fill(&mut facts.leases, deadline, kubernetes::leases(client)),
-            fill(&mut facts.workloads, deadline, kubernetes::workloads(client, cluster)),
-            fill(&mut facts.claims, deadline, kubernetes::claims(client, cluster.namespace())),
-            fill(&mut facts.storage_classes, deadline, kubernetes::storage_classes(client)),
-            fill(&mut facts.permission, deadline, kubernetes::permission(client, asker, cluster)),
-            self.pd.fill(&mut facts.pd, cluster, deadline - AFTER_PD),
-        );
+    /// Fills every fact that is missed, if only with the reason that it is unknown.
+    pub async fn fetch(&self, cluster: &Target, asker: Asker<'_>, facts: &mut Facts, deadline: Instant) {
+        let (client, Facts { leases, workloads, claims, storage_classes, permission, pd }) = (&self.client, facts);
+        let from_kubernetes = async {
+            // With no turn by the deadline, each lookup gives up at once.
+            let _turn = self.lookups.take(&cluster.namespace, 1, deadline).await;
+            tokio::join!(
+                fill(leases, deadline, kubernetes::leases(client)),
+                fill(workloads, deadline, kubernetes::workloads(client, cluster)),
+                fill(claims, deadline, kubernetes::claims(client, &cluster.namespace)),
+                fill(storage_classes, deadline, kubernetes::storage_classes(client)),
+                fill(permission, deadline, kubernetes::permission(client, asker, cluster)),
+            )
+        };
+        tokio::join!(from_kubernetes, self.pd.fill(pd, cluster, deadline - AFTER_PD));
     }
 }
 

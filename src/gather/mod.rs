@@ -7,7 +7,6 @@ pub mod kubernetes;
 mod live;
 mod pd_facts;
 
-pub use caches::Caches;
+pub use caches::{Caches, Health, OverrideText};
 pub use kubernetes::{Asker, UserInfo};
-pub use live::{BUDGET, Live};
-pub use pd_facts::{MAX_PD_LOOKUPS, MAX_PD_LOOKUPS_PER_NAMESPACE};
+pub use live::{BUDGET, LOOKUPS_PER_NAMESPACE, Live, Target};

@@ -1,55 +1,40 @@
 //! Facts from PD. They count only if the PD that gave them proves to be the cluster's own.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Client};
-use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
-use super::kubernetes;
-use crate::api::TidbCluster;
+use super::{Target, kubernetes};
 use crate::api::pd::Members;
 use crate::facts::{Fact, Membership, PdFacts};
-use crate::pd::{PdClient, PdError, PdName, PdUrls, client_config, client_secret_name};
+use crate::pd::{PdClient, PdError, PdUrls, client_config, client_secret_name};
+use crate::quota::Quota;
 
-/// Reviews that may be talking to PD at once. The next ones fall back straight away.
-pub const MAX_PD_LOOKUPS: usize = 256;
-/// The same for one namespace. The next ones wait their turn, so a hanging PD holds up only its own tenant.
-pub const MAX_PD_LOOKUPS_PER_NAMESPACE: usize = 8;
 /// A member that has not answered a ping by then counts as dead.
 const PING_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) struct PdReader {
     client: Client,
     urls: PdUrls,
-    all_turns: Semaphore,
-    turns_by_namespace: Mutex<HashMap<String, Weak<Semaphore>>>,
+    lookups: Quota,
     succeeded: AtomicU64,
     failed: AtomicU64,
 }
 
 impl PdReader {
-    pub fn new(client: Client, urls: PdUrls) -> Self {
+    pub fn new(client: Client, urls: PdUrls, lookups: Quota) -> Self {
         let (succeeded, failed) = Default::default();
-        Self {
-            client,
-            urls,
-            all_turns: Semaphore::new(MAX_PD_LOOKUPS),
-            turns_by_namespace: Mutex::default(),
-            succeeded,
-            failed,
-        }
+        Self { client, urls, lookups, succeeded, failed }
     }
 
     pub fn lookups(&self) -> (u64, u64) {
         (self.succeeded.load(Ordering::Relaxed), self.failed.load(Ordering::Relaxed))
     }
 
-    pub async fn fill(&self, facts: &mut PdFacts, cluster: &TidbCluster, deadline: Instant) {
+    pub async fn fill(&self, facts: &mut PdFacts, cluster: &Target, deadline: Instant) {
         if !facts.misses_any() {
             return;
         }
@@ -58,18 +43,15 @@ impl PdReader {
             return;
         };
         self.failed.fetch_add(1, Ordering::Relaxed);
-        tracing::info!(cluster = cluster.id(), %error, "PD could not be read");
+        tracing::info!(cluster = format!("{}/{}", cluster.namespace, cluster.name), %error, "PD could not be read");
         if matches!(error, PdError::NoLeader) {
             facts.members.set(Ok(Membership::NoLeader));
         }
         facts.give_up(&error.to_string());
     }
 
-    async fn read(&self, facts: &mut PdFacts, cluster: &TidbCluster, deadline: Instant) -> Result<(), PdError> {
-        let turns = self.turns_of(cluster.namespace());
-        let _own_turn = timeout_at(deadline, turns.acquire()).await.map_err(|_| PdError::Timeout)?;
-        let _turn =
-            self.all_turns.try_acquire().map_err(|_| PdError::Unreachable("too many lookups are under way".into()))?;
+    async fn read(&self, facts: &mut PdFacts, cluster: &Target, deadline: Instant) -> Result<(), PdError> {
+        let _turn = self.lookups.take(&cluster.namespace, 1, deadline).await.ok_or(PdError::Timeout)?;
         let pd = within(deadline, self.connect(cluster, deadline)).await?;
 
         let members = async {
@@ -96,39 +78,29 @@ impl PdReader {
         Ok(())
     }
 
-    fn turns_of(&self, namespace: &str) -> Arc<Semaphore> {
-        let mut all = self.turns_by_namespace.lock().unwrap_or_else(PoisonError::into_inner);
-        all.get(namespace).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let turns = Arc::new(Semaphore::new(MAX_PD_LOOKUPS_PER_NAMESPACE));
-            all.retain(|_, other| other.strong_count() > 0);
-            all.insert(namespace.to_owned(), Arc::downgrade(&turns));
-            turns
-        })
-    }
-
-    async fn connect(&self, cluster: &TidbCluster, deadline: Instant) -> Result<PdClient, PdError> {
-        let name = PdName::of(cluster)?;
+    async fn connect(&self, cluster: &Target, deadline: Instant) -> Result<PdClient, PdError> {
+        let name = cluster.pd.clone().map_err(PdError::NoAddress)?;
         let mut tls = None;
         if self.urls.needs_tls(&name) {
             let secrets = Api::<Secret>::namespaced(self.client.clone(), name.namespace());
             let unreadable = |error| {
                 PdError::Credentials(format!("its client Secret cannot be read: {}", kubernetes::reason(error)))
             };
-            tls = Some(client_config(&secrets.get(&client_secret_name(cluster.name())).await.map_err(unreadable)?)?);
+            tls = Some(client_config(&secrets.get(&client_secret_name(&cluster.name)).await.map_err(unreadable)?)?);
         }
         Ok(PdClient::new(&self.urls, name, tls, deadline.saturating_duration_since(Instant::now())))
     }
 
     /// Status names the cluster id, but tenants can write status. So if PD disagrees, the volumes decide.
-    async fn own_members(&self, pd: &PdClient, cluster: &TidbCluster) -> Result<Members, PdError> {
+    async fn own_members(&self, pd: &PdClient, cluster: &Target) -> Result<Members, PdError> {
         let members = pd.members().await?;
         let id = members.header.cluster_id.to_string();
-        if cluster.status().is_none_or(|status| status.cluster_id.is_empty() || status.cluster_id == id) {
+        if cluster.cluster_id.as_ref().is_none_or(|expected| *expected == id) {
             return Ok(members);
         }
-        let claims = kubernetes::claims(&self.client, cluster.namespace()).await.unwrap_or_default();
+        let claims = kubernetes::claims(&self.client, &cluster.namespace).await.unwrap_or_default();
         let is_own = |claim: &&crate::facts::Claim| {
-            crate::api::Component::STATEFUL.iter().any(|one| claim.ordinal(cluster.name(), *one).is_some())
+            crate::api::Component::STATEFUL.iter().any(|one| claim.ordinal(&cluster.name, *one).is_some())
         };
         let is_stamped = claims.iter().filter(is_own).any(|claim| claim.cluster_id.as_ref() == Some(&id));
         if is_stamped { Ok(members) } else { Err(PdError::Foreign) }

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use axum::Router;
@@ -12,6 +13,11 @@ use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
+
+use crate::http::Server;
+
+/// Probes and scrapes are seconds apart, and connect again.
+const IDLE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct OpsArgs {
@@ -52,7 +58,9 @@ impl OpsArgs {
             .route("/metrics", get(scrape));
         let address = self.ops_listen;
         let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-        axum::serve(listener, routes).await.context("the ops server stopped")
+        let server = Server { routes, tls: None, most_connections: 64, idle: IDLE, leaving: Default::default() };
+        server.serve(listener, std::future::pending()).await;
+        Ok(())
     }
 }
 

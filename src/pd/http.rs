@@ -15,6 +15,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::PdError;
+use crate::api::cost::Budget;
 use crate::api::text::echo;
 
 /// Room for some 25,000 placement rules or 8,000 stores.
@@ -45,8 +46,12 @@ impl Reply {
         })
     }
 
-    pub fn json<T: DeserializeOwned>(self) -> Result<T, PdError> {
-        serde_json::from_slice(&self.success()?).map_err(|_| PdError::Malformed)
+    /// A tenant can run anything as its PD, so a reply is bounded like any other input.
+    pub fn json<T: DeserializeOwned>(self, budget: Budget) -> Result<T, PdError> {
+        let body = self.success()?;
+        let json = str::from_utf8(&body).map_err(|_| PdError::Malformed)?;
+        budget.check(json).map_err(|_| PdError::Malformed)?;
+        serde_json::from_str(json).map_err(|_| PdError::Malformed)
     }
 }
 

@@ -17,6 +17,8 @@ pub use address::{PdName, PdUrls, TIFLASH_URL, template};
 pub use http::{MAX_REPLY_BYTES, Reply};
 pub use tls::{client_config, client_secret_name};
 
+use crate::api::cost::{self, Budget};
+
 #[derive(Debug, thiserror::Error)]
 pub enum PdError {
     #[error("{0}")]
@@ -69,6 +71,11 @@ impl PdClient {
     }
 
     pub async fn get<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<T, PdError> {
-        self.request(hyper::Method::GET, path, None).await?.json()
+        self.request(hyper::Method::GET, path, None).await?.json(cost::STATUS)
+    }
+
+    /// For the replies that grow with the cluster. They are decoded into small types, and not kept whole.
+    async fn get_list<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<T, PdError> {
+        self.request(hyper::Method::GET, path, None).await?.json(Budget { maps: 100_000, values: 1_000_000 })
     }
 }

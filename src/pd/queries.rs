@@ -82,7 +82,7 @@ impl PdClient {
 
     /// All stores, tombstones included. Empty before TiKV has bootstrapped.
     pub async fn stores(&self) -> Result<Vec<Store>, PdError> {
-        match self.get::<Stores>("/pd/api/v1/stores?state=0&state=1&state=2").await {
+        match self.get_list::<Stores>("/pd/api/v1/stores?state=0&state=1&state=2").await {
             Ok(reply) => Ok(reply.stores),
             // A bootstrapped PD says the same for a moment while its leader changes.
             Err(PdError::NotBootstrapped) if !self.is_bootstrapped().await? => Ok(Vec::new()),
@@ -108,7 +108,7 @@ impl PdClient {
 
     /// What the placement rules need, or `None` if they are off or this release has none.
     pub async fn placement(&self) -> Result<Option<StoresNeeded>, PdError> {
-        match self.get::<Vec<RuleGroup>>("/pd/api/v1/config/placement-rule").await {
+        match self.get_list::<Vec<RuleGroup>>("/pd/api/v1/config/placement-rule").await {
             Ok(groups) => Ok(Some(stores_needed(&groups))),
             Err(PdError::Refused { status: 404 | 412, .. }) => Ok(None),
             Err(error) => Err(error),

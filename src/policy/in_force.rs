@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Problem, problems};
-use crate::api::guard_policy::{GuardPolicy, Level, PolicySpec, ReplicaBounds, VersionRange};
+use crate::api::guard_policy::{GuardPolicy, Level, Limits, PolicySpec, ReplicaBounds, VersionRange};
 use crate::api::spec::Count;
 use crate::api::{Component, Quantity, StringMap, selector};
 
@@ -29,6 +29,7 @@ impl Policy {
             spec.default_level = None;
             spec.rules.retain(|_, level| *level == Level::Deny);
             spec.schedulers.clear();
+            spec.limits.allow_host_access = spec.limits.allow_host_access.map(|_| false);
             spec.defaults.storage_class_name = None;
         }
         for rule in faults.iter().filter_map(|fault| fault.pointer.strip_prefix("/rules/")) {
@@ -48,6 +49,11 @@ impl Policy {
         strictest(&mut limits.versions, unreadable("/limits/versions"), VersionRange::empty());
         strictest(&mut limits.allow_host_access, unreadable("/limits/allowHostAccess"), false);
         strictest(&mut limits.allow_foreign_pd, unreadable("/limits/allowForeignPD"), false);
+        // Either would let a tenant out of the other limits, so a policy that sets any must allow them by name.
+        if *limits != Limits::default() {
+            limits.allow_host_access.get_or_insert(false);
+            limits.allow_foreign_pd.get_or_insert(false);
+        }
         Self { name, spec, problems }
     }
 

@@ -18,7 +18,10 @@ pub fn problems(policy: &GuardPolicy, rule_ids: &[&'static str]) -> Vec<Problem>
     let mut add = |field: String, why: String| found.push(Problem { field, why });
 
     for fault in &policy.faults {
-        add(fault.field.clone(), fault.why.replace("found boolean `false`", "found false; write \"off\" in quotes"));
+        // YAML reads a bare `off` as false.
+        let is_level = fault.field.starts_with("spec.rules") || fault.field == "spec.defaultLevel";
+        let hint = if is_level && fault.why.ends_with("a boolean") { "; write \"off\" in quotes" } else { "" };
+        add(fault.field.clone(), format!("{}{hint}", fault.why));
     }
     if let Some(why) = spec.namespace_selector.as_ref().and_then(selector::problem) {
         add("spec.namespaceSelector".into(), why.into());

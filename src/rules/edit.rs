@@ -26,7 +26,7 @@ pub struct Install {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Edit<'a> {
-    /// `None` on create and delete. Status is read from here only: the submitted one is its author's word.
+    /// `None` on create and delete. Only its status is evidence: the submitted one is its author's word.
     pub old: Option<&'a TidbCluster>,
     /// On delete, the cluster that goes. In an audit, the same as `old`.
     pub new: &'a TidbCluster,
@@ -77,13 +77,9 @@ impl<'a> Edit<'a> {
     /// False only on proof: a status that shows no sign of the component, no StatefulSet and no PVC.
     pub fn has_started(&self, component: Component) -> bool {
         let Some(old) = self.old.filter(|old| old.component(component).is_some()) else { return false };
-        let Some(status) = old.status() else { return true };
+        let Some(status) = old.status().filter(|status| !status.unreadable) else { return true };
         let shows_life = |part: &ComponentStatus| {
-            part.unreadable
-                || part.boot_strapped
-                || part.phase == "Suspend"
-                || !part.members.is_empty()
-                || !part.stores.is_empty()
+            part.boot_strapped || part.phase == "Suspend" || !part.members.is_empty() || !part.stores.is_empty()
         };
         if status.stateful_set(component).is_some() || status.of(component).is_some_and(shows_life) {
             return true;
@@ -115,7 +111,9 @@ impl<'a> Edit<'a> {
 
     /// `kubectl VERB tc NAME -n NAMESPACE`
     pub fn kubectl(&self, verb: &str) -> String {
-        format!("kubectl {verb} tc {} -n {}", shell_word(self.new.name()), shell_word(self.new.namespace()))
+        // No cluster has such a name, but a file can say so.
+        let name = Some(self.new.name()).filter(|name| !name.starts_with('-')).unwrap_or("NAME");
+        format!("kubectl {verb} tc {} -n {}", shell_word(name), shell_word(self.new.namespace()))
     }
 
     /// PD's URL from any pod.

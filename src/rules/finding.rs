@@ -1,7 +1,7 @@
 //! What a rule reports.
 
 use crate::api::config::{Config, Position};
-use crate::api::decode::child_field;
+use crate::api::decode::{Fault, child_field};
 use crate::facts::Source;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -107,6 +107,11 @@ pub fn beyond<T, K: Ord>(old: impl IntoIterator<Item = T>, new: Vec<T>, key: imp
         _ => true,
     };
     new.into_iter().filter(is_new).collect()
+}
+
+/// The faults that an edit brings: a bad value that it leaves alone is none.
+pub fn new_faults(old: impl IntoIterator<Item = Fault>, new: Vec<Fault>) -> Vec<Fault> {
+    beyond(old, new, |fault| (without_indices(&fault.field), fault.digest))
 }
 
 /// A field path without its list indices, which shift when another item is added or removed.

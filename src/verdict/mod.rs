@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use crate::api::TidbCluster;
 use crate::api::guard_policy::{GuardPolicy, Level};
+use crate::api::text::printable;
 use crate::facts::{Facts, Namespace};
 use crate::policy::{Override, PolicySet};
 use crate::rules::{self, Audit, Easing, Edit, Finding, Install, Operation, Report, Rule, Unjudged, policy_invalid};
@@ -23,6 +24,8 @@ pub struct Change {
 
 impl Change {
     pub fn write(mut old: Option<TidbCluster>, mut new: TidbCluster) -> Self {
+        // With nothing to compare with, a repair is held to all that a new cluster is, and tolerated in nothing.
+        old.take_if(|old| old.is_opaque() && !new.is_opaque());
         if let Some(old) = &mut old {
             new.fill_faults_from(old);
             old.fill_faults_from(&new);
@@ -39,7 +42,12 @@ impl Change {
         self.old.as_ref().unwrap_or(&self.new)
     }
 
-    /// A write of status or finalizers alone. `matchConditions` spare us most of these.
+    /// The cluster as it would be stored, or on a delete as it is.
+    pub fn proposed(&self) -> &TidbCluster {
+        &self.new
+    }
+
+    /// A write of finalizers alone. `matchConditions` spare us most of these.
     fn changes_nothing(&self) -> bool {
         self.old.as_ref().is_some_and(|old| {
             let (was, is) = (&old.metadata, &self.new.metadata);
@@ -47,6 +55,7 @@ impl Change {
                 && was.annotations == is.annotations
                 && old.faults == self.new.faults
                 && old.spec_json() == self.new.spec_json()
+                && old.status_json() == self.new.status_json()
         })
     }
 }
@@ -90,7 +99,7 @@ impl Verdict {
     }
 
     fn record(&mut self, rule: &'static Rule, policies: &PolicySet, report: Report) {
-        self.unjudged.extend(report.unjudged.map(|why| Unjudged { rule: rule.id, why }));
+        self.unjudged.extend(report.unjudged.map(|why| Unjudged { rule: rule.id, why: printable(&why) }));
         let mut findings = report.findings;
         // The cap must drop no denial in favour of a milder finding.
         findings.sort_by_key(|finding| (!finding.is_firm, finding.is_only_warning));
@@ -141,7 +150,7 @@ impl Judged {
 
 impl Scope<'_> {
     pub fn judge(&self, change: &Change, facts: &Facts) -> Verdict {
-        let mut verdict = Verdict { subject: change.new.id(), ..Verdict::default() };
+        let mut verdict = Verdict { subject: wording::subject(&change.new.id()), ..Verdict::default() };
         if change.changes_nothing() {
             return verdict;
         }
@@ -155,7 +164,7 @@ impl Scope<'_> {
 
     /// The hazards that stand in a running cluster. An override excuses an edit, and hides none of these.
     pub fn audit(&self, cluster: &TidbCluster, facts: &Facts) -> Verdict {
-        let mut verdict = Verdict { subject: cluster.id(), ..Verdict::default() };
+        let mut verdict = Verdict { subject: wording::subject(&cluster.id()), ..Verdict::default() };
         for rule in rules::catalogue() {
             match rule.audit {
                 Audit::Never => {}
@@ -193,7 +202,8 @@ impl Scope<'_> {
 
 /// Judges a write to a GuardPolicy.
 pub fn judge_policy(old: Option<&GuardPolicy>, new: &GuardPolicy) -> Verdict {
-    let (mut verdict, mut report) = (Verdict { subject: new.name.clone(), ..Verdict::default() }, Report::default());
+    let (mut verdict, mut report) =
+        (Verdict { subject: wording::subject(&new.name), ..Verdict::default() }, Report::default());
     policy_invalid::check_policy(old, new, &mut report);
     verdict.record(&policy_invalid::RULE, &PolicySet::default(), report);
     verdict

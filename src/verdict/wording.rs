@@ -2,7 +2,7 @@
 
 use super::{Judged, Verdict};
 use crate::api::guard_policy::Level;
-use crate::api::text::{count, shorten};
+use crate::api::text::{count, printable, shorten};
 use crate::rules::Finding;
 
 const LONGEST_PART: usize = 2000;
@@ -40,17 +40,20 @@ impl Verdict {
 
 /// Rules quote what they echo; this is the net under them.
 pub(super) fn made_safe(finding: Finding) -> Finding {
-    let safe = |text: &str, keeps_lines: bool| {
-        let text = shorten(text, LONGEST_PART).replace(|c: char| c.is_control() && !(keeps_lines && c == '\n'), " ");
-        without_recreate_phrases(&text)
-    };
+    let line = |text: &str| without_recreate_phrases(&printable(&shorten(text, LONGEST_PART)));
+    let fix = shorten(&finding.fix, LONGEST_PART).split('\n').map(printable).collect::<Vec<_>>().join("\n");
     Finding {
-        field: safe(&finding.field, false),
-        change: safe(&finding.change, false),
-        harm: safe(&finding.harm, false),
-        fix: safe(&finding.fix, true),
+        field: line(&finding.field),
+        change: line(&finding.change),
+        harm: line(&finding.harm),
+        fix: without_recreate_phrases(&fix),
         ..finding
     }
+}
+
+/// A file can give a cluster any name.
+pub(super) fn subject(id: &str) -> String {
+    printable(&shorten(id, LONGEST_PART))
 }
 
 /// On "is immutable" or "immutable field" in any refusal, Flux deletes the object and creates it again.
@@ -70,7 +73,7 @@ mod tests {
 
     #[test]
     fn echoed_text_cannot_ask_for_a_recreate() {
-        let finding = Finding { change: "x is\timmutable Field\u{1b}, immutable-db".into(), ..Finding::default() };
-        assert_eq!(made_safe(finding).change, "x is_immutable_Field , immutable-db");
+        let finding = Finding { change: "x is immutable Field\u{1b}, immutable-db".into(), ..Finding::default() };
+        assert_eq!(made_safe(finding).change, r"x is_immutable_Field\u{1b}, immutable-db");
     }
 }

@@ -5,85 +5,68 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use http_body_util::BodyExt;
-use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 
-/// An API server takes 3 MiB from a client, and can write a character as six. The old object comes on top.
-pub const MAX_BODY_BYTES: usize = 24 << 20;
-/// Reviews of clusters of up to some 400 stores stay below both of these.
-const HEAVY_BYTES: usize = 256 << 10;
-const HEAVY_MAPS: usize = 8_000;
-const HEAVY_AT_ONCE: usize = 2;
-const WAIT_FOR_TURN: Duration = Duration::from_secs(3);
+use crate::http::Peer;
+use crate::quota::{Quota, Share};
+
+/// etcd stores at most 1.5 MiB of an object, and a review holds two.
+pub const MAX_BODY_BYTES: usize = 4 << 20;
+/// The review of a cluster with 150 stores. The limit on connections bounds the memory of those below it.
+pub const ORDINARY_BYTES: usize = 128 << 10;
+const WAIT_FOR_ROOM: Duration = Duration::from_secs(3);
 const WHOLE_BODY: Duration = Duration::from_secs(5);
 
 pub type Refusal = (StatusCode, String);
 
-/// Heavy reviews take turns, so that memory stays bounded and ordinary ones are not held up.
-pub struct Gate(Semaphore);
+/// The room for large bodies whose namespace is not known yet, shared out by the sender's address.
+pub struct Arrivals(Quota);
 
-pub struct Admitted<'a> {
-    pub bytes: Vec<u8>,
-    turn: Option<SemaphorePermit<'a>>,
-}
-
-impl Admitted<'_> {
-    pub fn is_heavy(&self) -> bool {
-        self.turn.is_some()
-    }
-}
-
-impl Gate {
+impl Arrivals {
     pub fn new() -> Self {
-        Self(Semaphore::new(HEAVY_AT_ONCE))
+        Self(Quota::new(4 * MAX_BODY_BYTES, 10 * MAX_BODY_BYTES))
     }
 
-    pub async fn read(&self, body: Body) -> Result<Admitted<'_>, Refusal> {
+    pub async fn read(&self, Peer(sender): Peer, mut body: Body) -> Result<(Vec<u8>, Option<Share>), Refusal> {
+        let started = Instant::now();
+        let announced = body.size_hint().upper().and_then(|length| usize::try_from(length).ok());
+        let read = async {
+            let read = self.make_room_and_read(&sender.to_string(), announced, &mut body, started).await;
+            // A client that is still writing would see a broken pipe, and not the reason.
+            while read.is_err() && matches!(body.frame().await, Some(Ok(_))) {}
+            read
+        };
         let too_slow = |_| (StatusCode::REQUEST_TIMEOUT, format!("the body took more than {WHOLE_BODY:?} to arrive"));
-        timeout(WHOLE_BODY, self.collect(body)).await.map_err(too_slow)?
+        timeout_at(started + WHOLE_BODY, read).await.map_err(too_slow)?
     }
 
-    async fn collect(&self, mut body: Body) -> Result<Admitted<'_>, Refusal> {
-        let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
-        let mut admitted = Admitted { bytes: Vec::new(), turn: None };
-        self.make_room(&mut admitted, announced).await?;
+    async fn make_room_and_read(
+        &self,
+        sender: &str,
+        announced: Option<usize>,
+        body: &mut Body,
+        started: Instant,
+    ) -> Result<(Vec<u8>, Option<Share>), Refusal> {
+        let too_large =
+            || (StatusCode::PAYLOAD_TOO_LARGE, format!("the review is larger than {} MiB", MAX_BODY_BYTES >> 20));
+        let too_many = || (StatusCode::SERVICE_UNAVAILABLE, "too many large reviews at once; try again".into());
+        let room = match announced.unwrap_or(MAX_BODY_BYTES) {
+            ..=ORDINARY_BYTES => None,
+            most @ ..=MAX_BODY_BYTES => {
+                Some(self.0.take(sender, most, started + WAIT_FOR_ROOM).await.ok_or_else(too_many)?)
+            }
+            _ => return Err(too_large()),
+        };
+        let mut bytes = Vec::with_capacity(announced.unwrap_or_default());
         while let Some(frame) = body.frame().await {
             let frame =
                 frame.map_err(|error| (StatusCode::BAD_REQUEST, format!("the body cannot be read: {error}")))?;
-            if let Some(data) = frame.data_ref() {
-                self.make_room(&mut admitted, data.len()).await?;
-                admitted.bytes.extend_from_slice(data);
+            let data = frame.data_ref().map_or(&[][..], |data| data);
+            if bytes.len() + data.len() > MAX_BODY_BYTES {
+                return Err(too_large());
             }
+            bytes.extend_from_slice(data);
         }
-        // An empty map takes three bytes here, and up to a kilobyte once it is decoded.
-        if !admitted.is_heavy() && count_maps(&admitted.bytes) > HEAVY_MAPS {
-            admitted.turn = Some(self.turn().await?);
-        }
-        Ok(admitted)
+        Ok((bytes, room))
     }
-
-    async fn make_room<'a>(&'a self, admitted: &mut Admitted<'a>, more: usize) -> Result<(), Refusal> {
-        let total = admitted.bytes.len().saturating_add(more);
-        if total > MAX_BODY_BYTES {
-            return Err((
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("the review is larger than {} MiB", MAX_BODY_BYTES >> 20),
-            ));
-        }
-        if total > HEAVY_BYTES && !admitted.is_heavy() {
-            admitted.turn = Some(self.turn().await?);
-        }
-        admitted.bytes.reserve(more);
-        Ok(())
-    }
-
-    async fn turn(&self) -> Result<SemaphorePermit<'_>, Refusal> {
-        let turn = timeout(WAIT_FOR_TURN, self.0.acquire()).await.ok().and_then(Result::ok);
-        turn.ok_or((StatusCode::SERVICE_UNAVAILABLE, "too many large reviews at once; try again".into()))
-    }
-}
-
-/// Counted in runs that fit a byte, which the compiler turns into vector instructions.
-fn count_maps(json: &[u8]) -> usize {
-    json.chunks(128).map(|run| usize::from(run.iter().map(|byte| u8::from(*byte == b'{')).sum::<u8>())).sum()
 }

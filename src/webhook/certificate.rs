@@ -1,6 +1,6 @@
 //! The serving certificate, which follows its files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -9,8 +9,9 @@ use anyhow::Context;
 use arc_swap::ArcSwap;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier};
 use rustls::sign::CertifiedKey;
+use tokio_rustls::TlsAcceptor;
 use x509_cert::der::Decode;
 
 /// A Secret volume changes by a symlink swap that file watches miss, so the contents are polled.
@@ -35,6 +36,22 @@ impl Certificate {
     pub async fn load(certificate: PathBuf, key: PathBuf) -> anyhow::Result<Self> {
         let paths = [certificate, key];
         Ok(Self { serving: ArcSwap::from_pointee(read(&paths).await?), paths, failed_reloads: AtomicU64::new(0) })
+    }
+
+    /// Serves this certificate, and asks callers for one of their own if `client_ca` names their authorities.
+    pub fn acceptor(self: Arc<Self>, client_ca: Option<&Path>) -> anyhow::Result<TlsAcceptor> {
+        let callers = match client_ca {
+            None => WebPkiClientVerifier::no_client_auth(),
+            Some(path) => {
+                verifier(path).with_context(|| format!("cannot use the authorities in {}", path.display()))?
+            }
+        };
+        let mut config = rustls::ServerConfig::builder_with_provider(crate::tls::provider())
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(callers)
+            .with_cert_resolver(self);
+        config.alpn_protocols = vec![b"http/1.1".to_vec()];
+        Ok(TlsAcceptor::from(Arc::new(config)))
     }
 
     pub fn expiry(&self) -> u64 {
@@ -74,6 +91,14 @@ impl ResolvesServerCert for Certificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         Some(self.serving.load().key.clone())
     }
+}
+
+fn verifier(authorities: &Path) -> anyhow::Result<Arc<dyn rustls::server::danger::ClientCertVerifier>> {
+    let mut roots = rustls::RootCertStore::empty();
+    for authority in CertificateDer::pem_file_iter(authorities)? {
+        roots.add(authority?)?;
+    }
+    Ok(WebPkiClientVerifier::builder_with_provider(roots.into(), crate::tls::provider()).build()?)
 }
 
 async fn read([certificate_path, key_path]: &[PathBuf; 2]) -> anyhow::Result<Pair> {

@@ -13,7 +13,8 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use super::certificate::Certificate;
-use super::routes::Guard;
+use super::judge::Judge;
+use crate::gather::Health;
 use crate::verdict::Verdict;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
@@ -47,30 +48,33 @@ impl Metrics {
     pub fn count_verdict(&self, verdict: &Verdict) {
         for one in &verdict.findings {
             self.findings.get_or_create(&[("rule", one.rule), ("level", one.level.name())]).inc();
-            if one.is_overridden {
-                self.overrides.get_or_create(&[("rule", one.rule)]).inc();
-            }
         }
         for one in &verdict.unjudged {
             self.unjudged.get_or_create(&[("rule", one.rule)]).inc();
         }
     }
+
+    pub fn count_override(&self, verdict: &Verdict) {
+        for one in verdict.findings.iter().filter(|one| one.is_overridden) {
+            self.overrides.get_or_create(&[("rule", one.rule)]).inc();
+        }
+    }
 }
 
-pub fn registry(guard: &Arc<Guard>, certificate: &Arc<Certificate>) -> Registry {
-    let (mut registry, metrics) = (crate::ops::registry(), &guard.metrics);
+pub fn registry(judge: &Arc<Judge>, certificate: &Arc<Certificate>) -> Registry {
+    let (mut registry, metrics) = (crate::ops::registry(), &judge.metrics);
     registry.register("reviews", "Admission reviews", metrics.reviews.clone());
     registry.register("review_duration_seconds", "Time to answer a review", metrics.durations.clone());
     registry.register("findings", "Findings, at the level that policy gave them", metrics.findings.clone());
     registry.register("unjudged", "Rules that lacked a fact", metrics.unjudged.clone());
     registry.register("overrides", "Denials that an override turned into warnings", metrics.overrides.clone());
-    registry.register_collector(Box::new(Readings { guard: guard.clone(), certificate: certificate.clone() }));
+    registry.register_collector(Box::new(Readings { judge: judge.clone(), certificate: certificate.clone() }));
     registry
 }
 
 /// What is read off other parts at the time of the scrape.
 struct Readings {
-    guard: Arc<Guard>,
+    judge: Arc<Judge>,
     certificate: Arc<Certificate>,
 }
 
@@ -83,8 +87,9 @@ impl fmt::Debug for Readings {
 impl Collector for Readings {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
         use MetricType::{Counter, Gauge};
-        let (caches, (succeeded, failed)) = (&self.guard.caches, self.guard.live.pd_lookups());
-        let health = caches.health().map(|(cache, is_healthy)| (vec![("cache", cache)], u64::from(is_healthy)));
+        let (caches, (succeeded, failed)) = (&self.judge.caches, self.judge.live.pd_lookups());
+        let by_cache =
+            |read: fn(&Health) -> u64| caches.health().map(|one| (vec![("cache", one.cache)], read(&one))).to_vec();
         let alone = |value| vec![(Vec::new(), value)];
         let readings = [
             (
@@ -105,7 +110,13 @@ impl Collector for Readings {
                 Gauge,
                 alone(caches.unreadable_policies() as u64),
             ),
-            ("cache_healthy", "Whether a cache is complete and being watched.", Gauge, health.to_vec()),
+            (
+                "cache_healthy",
+                "Whether a cache is complete and being watched.",
+                Gauge,
+                by_cache(|one| one.is_healthy.into()),
+            ),
+            ("watch_errors", "Failed lists and watches.", Counter, by_cache(|one| one.failures)),
             (
                 "pd_lookups",
                 "Lookups of PD.",

@@ -2,14 +2,13 @@
 
 pub mod answer;
 mod body;
+mod callers;
 mod certificate;
+mod judge;
 mod metrics;
+mod record;
 pub mod review;
 mod routes;
-mod scan;
-mod server;
-mod slim;
-mod twins;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -18,17 +17,27 @@ use std::time::Duration;
 
 use anyhow::Context;
 pub use body::MAX_BODY_BYTES;
-pub use server::MAX_CONNECTIONS;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use self::callers::Callers;
 use self::certificate::Certificate;
+use self::judge::Judge;
 use self::routes::Guard;
 use crate::gather::{Caches, Live};
+use crate::http::Server;
+use crate::kubernetes::Connection;
 use crate::ops::{self, OpsArgs};
 use crate::pd::PdUrls;
 use crate::rules::Install;
+
+/// An API server opens one for each request in flight, and by default has at most 200 writes in flight.
+pub const MAX_CONNECTIONS: usize = 768;
+/// Longer than the API server's own 90 s, so that it is never we who close a connection that it is about to use.
+const IDLE: Duration = Duration::from_secs(120);
+/// One for each review that is being judged, and one for I/O. Each keeps the memory that it has once needed.
+pub const THREADS: usize = judge::TURNS + 1;
 
 #[derive(Debug, clap::Args)]
 pub struct ServerArgs {
@@ -41,6 +50,18 @@ pub struct ServerArgs {
     /// Its private key, in PEM
     #[arg(long, env = "TIDB_GUARD_TLS_KEY", value_name = "FILE")]
     tls_key: PathBuf,
+    /// Accept only callers with a client certificate from these authorities, in PEM
+    #[arg(long, env = "TIDB_GUARD_CLIENT_CA", value_name = "FILE")]
+    client_ca: Option<PathBuf>,
+    /// A namespace whose pods pass the API server's calls on, as konnectivity's agents do; may be repeated
+    #[arg(
+        long,
+        env = "TIDB_GUARD_CONTROL_PLANE_NAMESPACE",
+        value_name = "NAME",
+        value_delimiter = ',',
+        default_value = "kube-system"
+    )]
+    control_plane_namespace: Vec<String>,
     /// How long to keep serving after SIGTERM, while the Service takes this replica out
     #[arg(long, env = "TIDB_GUARD_DRAIN_DELAY", value_name = "DURATION", default_value = "5s", value_parser = duration)]
     drain_delay: Duration,
@@ -58,21 +79,24 @@ pub async fn run(
     args: ServerArgs,
     ops: OpsArgs,
     install: Install,
-    client: kube::Client,
+    connection: Connection,
     pd: PdUrls,
 ) -> anyhow::Result<()> {
     let terminated = ops::shutdown_signal()?;
     let certificate = Arc::new(Certificate::load(args.tls_cert, args.tls_key).await?);
     let listener = TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
-    let guard = Arc::new(Guard::new(install, Caches::new(client.clone()), Live::new(client, pd)));
-    let (registry, leaving) = (metrics::registry(&guard, &certificate), CancellationToken::new());
+    let tls = certificate.clone().acceptor(args.client_ca.as_deref())?;
+    let callers = Callers::new(connection.client.clone(), args.control_plane_namespace);
+    let live = Live::new(connection.client.clone(), pd);
+    let guard = Arc::new(Guard::new(callers, Judge::new(install, Caches::new(connection), live)));
+    let (registry, leaving) = (metrics::registry(&guard.judge, &certificate), CancellationToken::new());
     tracing::info!(listen = %listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), "the webhook is starting");
 
     let mut background = JoinSet::<anyhow::Result<()>>::new();
-    let (cached, watched) = (guard.clone(), certificate.clone());
+    let (cached, watched) = (guard.judge.clone(), certificate.clone());
     background.spawn(async move { match cached.caches.follow().await {} });
     background.spawn(async move { match watched.follow().await {} });
-    let (probed, is_leaving) = (guard.clone(), leaving.clone());
+    let (probed, is_leaving) = (guard.judge.clone(), leaving.clone());
     let readiness =
         move || if is_leaving.is_cancelled() { Err("shutting down".into()) } else { probed.caches.readiness() };
     background.spawn(async move { ops.serve(registry, readiness).await });
@@ -83,8 +107,11 @@ pub async fn run(
         leaving.cancel();
         tokio::time::sleep(args.drain_delay).await;
     };
+    let routes = routes::router(guard);
+    let server =
+        Server { routes, tls: Some(tls), most_connections: MAX_CONNECTIONS, idle: IDLE, leaving: leaving.clone() };
     tokio::select! {
-        served = server::serve(listener, certificate, routes::router(guard), &leaving, stop) => served,
+        () = server.serve(listener, stop) => Ok(()),
         Some(ended) = background.join_next() => {
             ended.context("a background task died")??;
             anyhow::bail!("a background task ended")

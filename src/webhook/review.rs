@@ -1,62 +1,66 @@
-//! An AdmissionReview's request, read in one pass that skips what no rule looks at.
+//! An AdmissionReview's request. Its objects stay text until they are judged, and again while facts are fetched.
 
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::slim::slim;
-use super::twins::Twins;
-use crate::api::cluster::Sections;
-use crate::api::decode::{self, Fault};
+use crate::api::cluster::{self, Undecoded};
+use crate::api::cost::Budget;
 use crate::api::guard_policy::{self, GuardPolicy};
-use crate::api::{TidbCluster, cluster};
+use crate::api::text::shorten;
+use crate::api::{Metadata, TidbCluster};
 use crate::gather::UserInfo;
 
-#[derive(Debug)]
-pub struct Review {
-    pub uid: String,
-    pub user: UserInfo,
-    pub is_dry_run: bool,
-    pub subject: Subject,
-}
+const USER: Budget = Budget { maps: 2, values: 5_000 };
+/// Of a uid, a name or a namespace.
+const LONGEST_NAME: usize = 253;
 
 #[derive(Debug)]
-#[expect(clippy::large_enum_variant, reason = "the largest is the common one")]
-pub enum Subject {
+pub struct Review<'a> {
+    pub uid: String,
+    pub namespace: String,
+    pub user: UserInfo,
+    pub is_dry_run: bool,
+    pub subject: Subject<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Subject<'a> {
     Write {
-        old: Option<TidbCluster>,
-        new: TidbCluster,
+        old: Option<Undecoded<'a>>,
+        new: Undecoded<'a>,
     },
-    Delete(TidbCluster),
+    Delete(Undecoded<'a>),
     Policy {
-        old: Option<GuardPolicy>,
-        new: GuardPolicy,
+        old: Option<Undecoded<'a>>,
+        new: Undecoded<'a>,
     },
     /// Something that we have no rules for.
     Other,
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("this is not an AdmissionReview with a request and a uid: {0}")]
+#[error("this is not an AdmissionReview as an API server sends it: {}", shorten(.0, 200))]
 pub struct NotAReview(String);
 
 #[derive(Deserialize)]
-struct Envelope<T> {
-    request: Request<T>,
+struct Envelope<'a> {
+    #[serde(borrow)]
+    request: Request<'a>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Request<T> {
+struct Request<'a> {
     uid: String,
     kind: Option<Kind>,
     operation: Option<String>,
-    name: Option<String>,
-    namespace: Option<String>,
-    user_info: Option<UserInfo>,
+    #[serde(default)]
+    namespace: String,
+    #[serde(borrow)]
+    user_info: Option<&'a RawValue>,
     dry_run: Option<bool>,
-    object: Option<T>,
-    old_object: Option<T>,
+    object: Option<Undecoded<'a>>,
+    old_object: Option<Undecoded<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -64,104 +68,49 @@ struct Kind {
     kind: String,
 }
 
-impl Review {
-    pub fn parse(body: &[u8]) -> Result<Self, NotAReview> {
+impl<'a> Review<'a> {
+    pub fn parse(body: &'a [u8]) -> Result<Self, NotAReview> {
+        let malformed = |why: &dyn std::fmt::Display| NotAReview(why.to_string());
         // Checked once here, so that the parser need not check each string.
-        let json = str::from_utf8(body).map_err(|error| NotAReview(error.to_string()))?;
-        if let Some(review) = about_a_cluster(json) {
-            return Ok(review);
+        let json = str::from_utf8(body).map_err(|error| malformed(&error))?;
+        let Envelope { request } = serde_json::from_str(json).map_err(|error| malformed(&error))?;
+        let Request { uid, kind, operation, namespace, user_info, dry_run, object: new, old_object: old } = request;
+        if uid.len().max(namespace.len()) > LONGEST_NAME {
+            return Err(malformed(&"its uid or namespace is too long"));
         }
-        // A bad object must still be refused under its review's own uid.
-        let Envelope { request } = serde_json::from_str::<Envelope<&RawValue>>(json)
-            .map_err(|error| NotAReview(crate::api::text::shorten(&error.to_string(), 200).into_owned()))?;
-        Ok(request.into_review(|request, old, new| match new {
-            _ if request.is_about(cluster::KIND) => {
-                request.cluster_subject(old.map(lenient_cluster), new.map(lenient_cluster))
-            }
-            Some(new) if request.is_about(guard_policy::KIND) => {
-                Subject::Policy { old: old.map(policy), new: policy(new) }
-            }
+        let user = user_info.map_or("{}", RawValue::get);
+        USER.check(user).map_err(|why| malformed(&format!("userInfo {why}")))?;
+        let user = serde_json::from_str(user).map_err(|error| malformed(&error))?;
+
+        let kind = kind.as_ref().map_or(cluster::KIND, |given| &given.kind);
+        let subject = match (kind, operation.as_deref(), old, new) {
+            (cluster::KIND, Some("DELETE"), Some(old), _) => Subject::Delete(old),
+            (cluster::KIND, Some("CONNECT"), ..) => Subject::Other,
+            (cluster::KIND, Some("DELETE" | "UPDATE"), None, _) => return Err(malformed(&"it has no oldObject")),
+            (cluster::KIND, _, old, Some(new)) => Subject::Write { old, new },
+            (cluster::KIND, ..) => return Err(malformed(&"it has no object")),
+            (guard_policy::KIND, _, old, Some(new)) => Subject::Policy { old, new },
             _ => Subject::Other,
-        }))
-    }
-}
-
-impl<T> Request<T> {
-    fn is_about(&self, kind: &str) -> bool {
-        self.kind.as_ref().map_or(kind == cluster::KIND, |given| given.kind == kind)
-    }
-
-    fn into_review(mut self, subject: impl FnOnce(&Self, Option<T>, Option<T>) -> Subject) -> Review {
-        let (old, new) = (self.old_object.take(), self.object.take());
-        let subject = subject(&self, old, new);
-        Review {
-            uid: self.uid,
-            user: self.user_info.unwrap_or_default(),
-            is_dry_run: self.dry_run == Some(true),
-            subject,
-        }
-    }
-
-    fn cluster_subject(&self, old: Option<TidbCluster>, new: Option<TidbCluster>) -> Subject {
-        // A collection delete names nothing in the request, and a create may name nothing in the object.
-        let named = |given: Option<TidbCluster>| {
-            let mut cluster = given.unwrap_or_else(|| TidbCluster::from_value(&Value::Null));
-            for (field, requested) in
-                [(&mut cluster.metadata.name, &self.name), (&mut cluster.metadata.namespace, &self.namespace)]
-            {
-                if field.is_empty() {
-                    field.push_str(requested.as_deref().unwrap_or_default());
-                }
-            }
-            cluster
         };
-        match self.operation.as_deref() {
-            Some("DELETE") => Subject::Delete(named(old)),
-            Some("CONNECT") => Subject::Other,
-            Some("UPDATE") => Subject::Write { old: Some(named(old)), new: named(new) },
-            _ => Subject::Write { old: old.map(Some).map(named), new: named(new) },
+        Ok(Self { uid, namespace, user, is_dry_run: dry_run == Some(true), subject })
+    }
+
+    /// The name and uid of the cluster that the review says is stored.
+    pub fn stored(&self) -> Option<Metadata> {
+        match self.subject {
+            Subject::Write { old: Some(old), .. } | Subject::Delete(old) => Some(old.metadata.identity()),
+            _ => None,
         }
     }
-}
 
-fn about_a_cluster(json: &str) -> Option<Review> {
-    let slim = slim(json);
-    let Envelope::<Sections> { request } = serde_json::from_str(slim.as_ref().map_or(json, |slim| &slim.json)).ok()?;
-    let (old_cuts, new_cuts) = slim.map(|slim| (slim.old, slim.new)).unwrap_or_default();
-    let subject = |request: &Request<_>, old: Option<Sections>, new: Option<Sections>| {
-        let mut twins = Twins::default();
-        let decode_new = |json: &str| {
-            let mut spec = serde_json::from_str(json).ok()?;
-            twins.remember(new_cuts.spec.unwrap_or_default(), &mut spec);
-            Some(spec)
-        };
-        // The submitted status is its author's word, and no rule reads it.
-        let new = new.map(|new| new.read(new_cuts.spec, None, decode_new));
-        let old = old.map(|old| old.read(old_cuts.spec, old_cuts.status, |json| twins.decode(json)));
-        request.cluster_subject(old, new)
-    };
-    request.is_about(cluster::KIND).then(|| request.into_review(subject))
-}
-
-fn document(raw: &RawValue) -> Result<Value, String> {
-    decode::check_size(raw.get())?;
-    serde_json::from_str(raw.get()).map_err(|error| format!("cannot be read: {error}"))
-}
-
-fn lenient_cluster(raw: &RawValue) -> TidbCluster {
-    serde_json::from_str(raw.get()).unwrap_or_else(|_| {
-        let document = document(raw);
-        let mut cluster = TidbCluster::from_value(document.as_ref().unwrap_or(&Value::Null));
-        if let Err(why) = document {
-            cluster.faults = vec![Fault::whole("spec", why)];
-        }
+    /// Decodes one of the review's clusters. It is in the review's namespace, whatever it says itself.
+    pub fn cluster(&self, object: Undecoded<'_>) -> TidbCluster {
+        let mut cluster = object.decode();
+        cluster.metadata.namespace.clone_from(&self.namespace);
         cluster
-    })
+    }
 }
 
-fn policy(raw: &RawValue) -> GuardPolicy {
-    match document(raw) {
-        Ok(object) => GuardPolicy::from_value(&object),
-        Err(why) => GuardPolicy { faults: vec![Fault::whole("spec", why)], ..GuardPolicy::default() },
-    }
+pub fn policy(object: Undecoded<'_>) -> GuardPolicy {
+    GuardPolicy::read(&object.metadata.identity().name, object.spec.map(RawValue::get))
 }

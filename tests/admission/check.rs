@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use testbed::Output;
 
+use crate::support::cluster::{self, Edited};
 use crate::support::{Rules, tidb_guard, upstream};
 
 const OLD: &str = "\
@@ -170,4 +171,51 @@ fn explains_rules_and_completes_commands() {
     let typo = run(&["explain", "pd-quorum-los"]);
     assert!(typo.code == 2 && typo.stderr.contains("did you mean pd-quorum-loss?"));
     assert!(run(&["completions", "bash"]).stdout.contains("--pd-config"));
+}
+
+#[test]
+fn users_text_stays_text_in_every_format() {
+    let dir = tempfile::tempdir().unwrap();
+    let old = cluster::manifest("db").with(json!({"metadata.name": "a\u{1b}[2J\u{202e}b"})).running();
+    let new = old.with(json!({
+        "spec.schedulerName": "x\n::error::y ##[error]z", "spec.tidb.schedulerName": "--kubeconfig=x",
+        "spec.pd.config": "[replication]\nisolation-level = '--url=x'\nlocation-labels = ['--url=x']\n[pd-server]\nkey-type = '-u'",
+    }));
+    std::fs::write(dir.path().join("old"), old.to_string()).unwrap();
+    std::fs::write(dir.path().join("context"), cluster::list(&cluster::surroundings())).unwrap();
+    for format in ["text", "github"] {
+        let args = ["check", "-", "--old", "old", "--context", "context", "-o", format];
+        let said = tidb_guard(dir.path(), &args, &format!("{new:#}")).stdout;
+        assert!(said.contains("--known-scheduler=--kubeconfig=x") && said.contains("key-type -- -u"), "{said}");
+        assert!(!said.contains(['\u{1b}', '\u{202e}']) && !said.contains("##["), "{said}");
+        assert!(said.lines().all(|line| !line.trim_start().starts_with("::error::")), "{said}");
+    }
+}
+
+#[test]
+fn no_finding_echoes_what_may_be_a_secret() {
+    let dir = tempfile::tempdir().unwrap();
+    let old = cluster::manifest("db").running();
+    std::fs::write(dir.path().join("old"), old.to_string()).unwrap();
+    let leaks = [
+        (json!({"spec.tidb.env": [{"name": "PIN", "value": 8675309}]}), "spec-invalid"),
+        (json!({"spec.tidb.env": "PIN=8675309"}), "spec-invalid"),
+        (
+            json!({"spec.pd.config": "[pd-server]\nmetric-storage = 'https://example.com/8675309/'"}),
+            "pd-config-persisted",
+        ),
+    ];
+    for (edit, rule) in leaks {
+        let said =
+            tidb_guard(dir.path(), &["check", "-", "--old", "old", "-o", "json"], &old.with(edit).to_string()).stdout;
+        assert!(said.contains(rule) && !said.contains("8675309"), "{said}");
+    }
+}
+
+#[test]
+fn kubectl_runs_it_as_a_plugin() {
+    let plugins = std::path::Path::new(env!("CARGO_BIN_EXE_kubectl-tidb_guard")).parent().unwrap();
+    let mut kubectl = std::process::Command::new(testbed::Programs::find_or_install().unwrap().kubectl);
+    let output = kubectl.args(["tidb-guard", "explain", "pd-quorum-loss"]).env("PATH", plugins).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("majority"), "{output:?}");
 }

@@ -5,6 +5,7 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::support::cluster::{self, Edited};
+use crate::support::relay::{Mode, Relay};
 use crate::support::stack::Stack;
 use crate::support::webhook::Webhook;
 use crate::support::{BINARY, assert_rules, in_repo};
@@ -27,6 +28,7 @@ async fn follows_late_crds_a_restarted_api_server_and_an_expired_watch() {
     assert_rules(&stack.try_out("replace", &slotted).await, &[], &[]);
 
     // Without an API server it stays ready, and goes on enforcing the policies that it knows.
+    stack.uid_of_shop("db").await;
     stack.plane.stop_api_server();
     webhook.until_ops("/metrics", "tidb_guard_cache_healthy{cache=\"policies\"} 0").await;
     webhook.until_ready().await;
@@ -49,6 +51,30 @@ async fn follows_late_crds_a_restarted_api_server_and_an_expired_watch() {
 }
 
 #[tokio::test]
+async fn a_watch_that_goes_silent_or_is_throttled_is_shown_and_mended() {
+    let stack = Stack::shared().await;
+    let relay = Relay::start(stack, "deaf").await;
+    let webhook = Webhook::install(stack, "deaf", &["--kubeconfig", relay.kubeconfig.to_str().unwrap()]).await;
+    let shop = cluster::manifest("deaf").running();
+    stack.put(std::slice::from_ref(&shop)).await;
+    let cap =
+        |component: &str| cluster::policy("deaf", component, json!({"limits": {"replicas": {component: {"max": 4}}}}));
+
+    relay.set(Mode::DropPackets);
+    stack.put(&[cap("tidb")]).await;
+    stack.until_says(&shop.with(json!({"spec.tidb.replicas": 5})), "[policy-limit]").await;
+    webhook.until_ops("/metrics", "tidb_guard_watch_errors_total{cache=\"policies\"} 1").await;
+
+    relay.set(Mode::Throttle);
+    webhook.until_ops("/metrics", "tidb_guard_cache_healthy{cache=\"policies\"} 0").await;
+    stack.put(&[cap("tikv")]).await;
+    assert_rules(&stack.try_out("replace", &shop.with(json!({"spec.tidb.replicas": 4}))).await, &[], &[]);
+    relay.set(Mode::Pass);
+    stack.until_says(&shop.with(json!({"spec.tikv.replicas": 5})), "[policy-limit]").await;
+    webhook.until_ops("/metrics", "tidb_guard_cache_healthy{cache=\"policies\"} 1").await;
+}
+
+#[tokio::test]
 async fn says_which_right_it_lacks_and_recovers_when_it_gets_it() {
     let stack = Stack::shared().await;
     let kubeconfig = stack.plane.kubeconfig_for("tidb-guard", "poor").await.unwrap();
@@ -62,7 +88,7 @@ async fn says_which_right_it_lacks_and_recovers_when_it_gets_it() {
     let review = cluster::review(Some(&shop), &shop.with(json!({"spec.tidb.replicas": 3}))).to_string();
     assert_eq!(webhook.connect().await.unwrap().post("/validate", review).await.unwrap().0, 503);
 
-    stack.run("create clusterrole poor --verb=get,list,watch --resource=guardpolicies,namespaces").await;
+    stack.run("create clusterrole poor --verb=get,list,watch --resource=guardpolicies,namespaces,tidbclusters").await;
     stack.run("create clusterrolebinding poor --clusterrole=poor --serviceaccount=tidb-guard:poor").await;
     webhook.until_ready().await;
     webhook.register().await;
@@ -94,12 +120,13 @@ async fn follows_a_scheduler_that_dies_and_comes_back() {
 }
 
 #[tokio::test]
-async fn with_the_webhook_down_only_status_and_the_reconciler_get_through() {
+async fn with_the_webhook_down_only_a_pause_and_the_reconciler_get_through() {
     let stack = Stack::shared().await;
     drop(Webhook::install(stack, "outage", &[]).await);
     let shop = cluster::manifest("outage");
     stack.put(std::slice::from_ref(&shop)).await;
     stack.set_status("outage", &shop.running()["status"]).await;
+    stack.kubectl(&["apply", "-f", "-"], &shop.with(json!({"spec.paused": true}))).await.ok().unwrap();
     let refused = stack.try_out("replace", &shop.with(json!({"spec.tidb.replicas": 3}))).await;
     assert!(refused.stderr.contains("failed calling webhook \"validate.tidb-guard.dev\""), "{}", refused.stderr);
 }

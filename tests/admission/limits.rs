@@ -2,26 +2,25 @@
 
 use std::process::Command;
 
-use futures::StreamExt;
 use futures::future::join_all;
 use serde_json::{Value, json};
-use testbed::eventually;
 use testbed::pd::Fault;
-use tidb_guard::gather::MAX_PD_LOOKUPS_PER_NAMESPACE;
-use tidb_guard::webhook::{MAX_BODY_BYTES, MAX_CONNECTIONS};
+use testbed::{costly, eventually};
+use tidb_guard::gather::LOOKUPS_PER_NAMESPACE;
+use tidb_guard::webhook::MAX_BODY_BYTES;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::support::cluster::{self, Edited};
-use crate::support::https::tls_stream;
+use crate::support::https::{Caller, tls_stream};
 use crate::support::stack::Stack;
 use crate::support::webhook::{Webhook, namespace};
-use crate::support::{BINARY, assert_rules};
+use crate::support::{BINARY, assert_rules, tidb_guard};
 
 /// The binary, with no more heap than the manifests' memory limit. An allocation past it aborts the process.
 fn capped() -> Command {
     let mut command = Command::new("sh");
-    command.args(["-c", "ulimit -d 262144 && exec \"$0\" \"$@\"", BINARY]).env("TOKIO_WORKER_THREADS", "2");
+    command.args(["-c", "ulimit -d 262144 && exec \"$0\" \"$@\"", BINARY]);
     command
 }
 
@@ -34,7 +33,7 @@ async fn capped_webhook(name: &str) -> (&'static Stack, Webhook<'static>) {
 
 /// Sends raw bytes and reads until the server closes the connection.
 async fn exchange(stack: &Stack, webhook: &Webhook<'_>, request: &str) -> String {
-    let mut stream = tls_stream(webhook.port, &stack.authority.ca_pem()).await.unwrap();
+    let mut stream = tls_stream(webhook.port, &stack.authority.ca_pem(), &Caller::default()).await.unwrap();
     stream.write_all(request.as_bytes()).await.unwrap();
     let mut reply = Vec::new();
     let _may_be_cut_off = stream.read_to_end(&mut reply).await;
@@ -42,7 +41,7 @@ async fn exchange(stack: &Stack, webhook: &Webhook<'_>, request: &str) -> String
 }
 
 #[tokio::test]
-async fn the_largest_reviews_pass_and_a_larger_one_is_refused_unread() {
+async fn the_largest_reviews_pass_and_a_larger_one_is_refused() {
     let (stack, webhook) = capped_webhook("large").await;
     webhook.register().await;
     // Go writes each `<` as six bytes, so this is close to the most that etcd stores.
@@ -52,55 +51,88 @@ async fn the_largest_reviews_pass_and_a_larger_one_is_refused_unread() {
     stack.put(&[padded(240_000)]).await;
     assert_rules(&stack.try_out("replace", &padded(240_001)).await, &[], &[]);
 
-    // And this is the most that a client may send, once the API server has written it out again.
-    let review = cluster::review(Some(&padded(240_000)), &padded(3 << 20)).to_string().replace('<', "\\u003c");
-    let (status, answer) = webhook.connect().await.unwrap().post("/validate", review).await.unwrap();
-    assert!(status == 200 && answer.contains("\"allowed\":true"), "{answer}");
+    let review = cluster::review(None, &padded(MAX_BODY_BYTES)).to_string();
+    let (status, too_large) = webhook.connect().await.unwrap().post("/validate", review).await.unwrap();
+    assert_eq!((status, too_large.as_str()), (413, "the review is larger than 4 MiB"));
+}
 
-    let reply = exchange(
-        stack,
-        &webhook,
-        &format!("POST /validate HTTP/1.1\r\nhost: a\r\ncontent-length: {}\r\n\r\n", MAX_BODY_BYTES + 1),
-    )
-    .await;
-    assert!(reply.starts_with("HTTP/1.1 413") && reply.ends_with("the review is larger than 24 MiB"), "{reply}");
+#[tokio::test]
+async fn eight_of_the_costliest_reviews_at_once_stay_under_128_mib() {
+    let stack = Stack::shared().await;
+    let webhook = Webhook::start(stack, "costly", &["--reconciler=tidb-guard"]).await;
+    stack.put(&[namespace("costly-too", "costly")]).await;
+    for ((name, old), (_, new)) in costly::patches(0).into_iter().zip(costly::patches(1)) {
+        let mut reviews = Vec::new();
+        for namespace in ["costly", "costly-too"] {
+            let [old, new] = [&old, &new].map(|patch| {
+                let mut shop = cluster::manifest(namespace).running();
+                json_patch::merge(&mut shop, patch);
+                shop
+            });
+            reviews.push(stack.with_uid(&cluster::review(Some(&old), &new)).await.to_string());
+        }
+        let post =
+            async |review: &String| webhook.connect().await.unwrap().post("/validate", review.clone()).await.unwrap();
+        let replies = join_all(reviews.iter().cycle().take(8).map(post)).await;
+        // A debug build is slow enough for the last ones to lose their turn.
+        assert!(replies.iter().all(|(status, reply)| *status == 200 || reply.contains("its turn")), "{name}");
+        let (_, answer) = replies.iter().find(|(status, _)| *status == 200).expect(name);
+        assert!(
+            !answer.contains("has more than") && !answer.contains("not TOML"),
+            "{name} is not judged: {answer:.600}"
+        );
+        let peak = webhook.process.peak_mib().unwrap();
+        assert!(peak < 128.0, "{name}: {peak} MiB");
+    }
 }
 
 #[tokio::test]
 async fn input_past_a_limit_is_refused_by_name() {
-    let (_, mut webhook) = capped_webhook("bombs").await;
+    let (stack, mut webhook) = capped_webhook("bombs").await;
     let shop = cluster::manifest("bombs").running();
     let repeated = |item: &str, count: usize| format!("[{}{item}]", format!("{item},").repeat(count));
-    let nested = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
+    let nested = |levels: usize| format!("{}{}", "[".repeat(levels), "]".repeat(levels));
+    let text = |toml: String| json!(toml).to_string();
+    let tables = (0..3300).map(|n| format!("[k{n}{}]\n", ".a".repeat(70))).collect();
     let bombs = [
-        ("spec.tidb.config", nested.clone(), "spec-invalid", "recursion limit"),
-        ("spec.tidb.config", json!(format!("a = {nested}")).to_string(), "config-invalid", "recurs"),
+        ("spec.tidb.config", nested(100_000), "spec-invalid", "more than 32 levels"),
+        ("spec.tidb.additionalVolumes", repeated("{}", 24_000), "spec-invalid", "more than 1500 maps"),
+        ("spec.tidb.config", repeated("0", 1_000_000), "spec-invalid", "more than 10000 values"),
         (
             "spec.tidb.config",
-            json!(format!("a = {}", repeated("0", 1_000_000))).to_string(),
-            "config-invalid",
-            "at most 500000 tokens",
+            json!({"k".repeat(2000): 1}).to_string(),
+            "spec-invalid",
+            "more than 1024 bytes in the keys",
         ),
-        ("spec.tidb.additionalContainers", repeated("{}", 1_000_000), "spec-invalid", "more than 25000 maps"),
-        ("spec.tidb.config", repeated("0", 1_000_000), "spec-invalid", "250000 values"),
+        ("metadata.labels", format!("{{{}\"a\":\"\"}}", "\"a\":\"\",".repeat(20_000)), "spec-invalid", "2000 values"),
+        ("status.conditions", repeated("{}", 10_000), "status-invalid", "more than 5000 maps"),
+        ("spec.tidb.config", text(format!("a = {}", nested(1000))), "config-invalid", "recurs"),
+        ("spec.tidb.config", text(tables), "config-invalid", "more than 1000 dots, brackets and braces"),
+        (
+            "spec.tidb.config",
+            text(format!("a = {}", repeated("0", 1_000_000))),
+            "config-invalid",
+            "more than 20000 tokens",
+        ),
+        (
+            "spec.tidb.config",
+            text(format!("{} = 1", "k".repeat(2000))),
+            "config-invalid",
+            "more than 1024 bytes in the keys",
+        ),
         (
             "@tidb.tidb.pingcap.com/delete-slots",
-            json!(repeated("1", 10_000)).to_string(),
+            text(repeated("1", 10_000)),
             "delete-slots-malformed",
             "more than 10000 slots",
         ),
-        // Just inside the limits, these are the inputs that take the most memory.
-        ("spec.tidb.additionalContainers", repeated("{}", 24_000), "spec-invalid", "give the container an image"),
-        (
-            "spec.pd.config",
-            json!(format!("join = 'a'\nb = {}", repeated("0", 240_000))).to_string(),
-            "config-invalid",
-            "split",
-        ),
     ];
     for (field, bomb, rule, cause) in bombs {
-        let review =
-            cluster::review(Some(&shop), &shop.with(json!({field: "BOMB"}))).to_string().replace("\"BOMB\"", &bomb);
+        let review = stack
+            .with_uid(&cluster::review(Some(&shop), &shop.with(json!({field: "BOMB"}))))
+            .await
+            .to_string()
+            .replace("\"BOMB\"", &bomb);
         let (status, answer) = webhook.connect().await.unwrap().post("/validate", review).await.unwrap();
         assert!(
             status == 200 && answer.contains(&format!("[{rule}]")) && answer.contains(cause),
@@ -118,15 +150,54 @@ async fn input_past_a_limit_is_refused_by_name() {
 }
 
 #[tokio::test]
-async fn a_flood_of_large_reviews_takes_turns() {
-    let (_, mut webhook) = capped_webhook("flood").await;
-    let shop = cluster::manifest("flood");
-    let large = cluster::review(None, &shop.with(json!({"status.padding": "a".repeat(12 << 20)}))).to_string();
-    let flood = (0..30).map(async |_| webhook.connect().await?.post("/mutate", large.clone()).await);
-    let small = cluster::review(None, &shop);
-    let (replies, ordinary) = tokio::join!(join_all(flood), webhook.ask("/validate", &small));
-    assert_eq!(ordinary["allowed"], true);
-    assert!(replies.iter().flatten().any(|(status, _)| *status == 200));
+async fn a_spec_that_cannot_be_decoded_is_never_taken_for_an_empty_one() {
+    let stack = Stack::shared().await;
+    let webhook = Webhook::install(stack, "deep", &["--reconciler=tidb-guard"]).await;
+    let deep = (0..130).fold(json!(1), |inner, _| json!({"x": inner}));
+    let shop = cluster::manifest("deep")
+        .with(json!({"spec.ticdc.replicas": 1, "spec.affinity": deep, "spec.tikv.config": "[log]\nlevel = 'warn'"}));
+    assert_eq!(webhook.ask("/mutate", &cluster::review(None, &shop)).await.get("patch"), None);
+    assert_rules(&stack.try_out("create", &shop).await, &["spec-invalid"], &[]);
+
+    // One that is stored already can be repaired, and not changed into another that goes unjudged.
+    stack.put(std::slice::from_ref(&shop)).await;
+    assert_rules(&stack.try_out("replace", &shop.with(json!({"spec.pd.replicas": 1}))).await, &["spec-invalid"], &[]);
+    assert_rules(&stack.try_out("replace", &cluster::manifest("deep")).await, &[], &[]);
+    let smuggled = cluster::manifest("deep").with(json!({"spec.tikv.privileged": true}));
+    assert_rules(&stack.try_out("replace", &smuggled).await, &["policy-limit"], &[]);
+    let audit = ["audit", "-n", "deep", "--kubeconfig", stack.plane.kubeconfig().to_str().unwrap()];
+    assert!(tidb_guard(stack.plane.dir(), &audit, "").stdout.contains("has more than 32 levels"));
+}
+
+#[tokio::test]
+async fn a_flood_of_large_reviews_on_a_hanging_pd_costs_a_neighbour_no_verdict() {
+    Stack::shared().await.put(&[namespace("flooded", "flood")]).await;
+    let (stack, mut webhook) = capped_webhook("flood").await;
+    let large = async |namespace: &str, bytes: usize| {
+        let shop = cluster::manifest(namespace).with(json!({"spec.tidb.config": "#".repeat(bytes)})).running();
+        stack.seed_pd(&shop);
+        stack.with_uid(&cluster::review(Some(&shop), &shop.with(json!({"spec.tikv.replicas": 2})))).await.to_string()
+    };
+    let (stuck, fine) = (large("flood", 500_000).await, large("flooded", 150_000).await);
+    stack.pd.set_fault("flood", "shop", Some(Fault::Hang));
+    let post =
+        async |review: &String| webhook.connect().await.unwrap().post("/validate", review.clone()).await.unwrap();
+
+    let flood = join_all((0..48).map(async |_| {
+        loop {
+            let (status, reply) = post(&stuck).await;
+            assert!(status == 200 || reply.ends_with("try again"), "{reply}");
+        }
+    }));
+    let neighbour = async {
+        let is_hanging = || async { stack.pd.requests("flood", "shop").pop().ok_or(anyhow::anyhow!("not asked yet")) };
+        eventually("the flood", is_hanging).await.unwrap();
+        for _ in 0..16 {
+            let (status, answer) = post(&fine).await;
+            assert!(status == 200 && answer.contains("[tikv-quorum-loss]"), "{status}: {answer}");
+        }
+    };
+    tokio::select! { () = neighbour => {}, _ = flood => unreachable!() }
     webhook.process.ensure_running().unwrap();
 }
 
@@ -137,25 +208,30 @@ async fn slow_clients_are_cut_off() {
         async { TcpStream::connect(("127.0.0.1", webhook.port)).await.unwrap().read(&mut [0]).await.unwrap() };
     let half_a_header = exchange(stack, &webhook, "POST /validate HTTP/1.1\r\nho");
     let half_a_body = exchange(stack, &webhook, "POST /validate HTTP/1.1\r\nhost: a\r\ncontent-length: 9\r\n\r\n{");
-    let (read, after_header, after_body) = tokio::join!(no_handshake, half_a_header, half_a_body);
+    let review = cluster::review(None, &cluster::manifest("slow")).to_string();
+    let first = format!("POST /mutate HTTP/1.1\r\nhost: a\r\ncontent-length: {}\r\n\r\n{review}", review.len());
+    let (read, after_header, after_body, ..) = tokio::join!(
+        no_handshake,
+        half_a_header,
+        half_a_body,
+        drip_after(&first, tls_stream(webhook.port, &stack.authority.ca_pem(), &Caller::default()).await.unwrap()),
+        drip_after("GET /healthz HTTP/1.1\r\n\r\n", TcpStream::connect(("127.0.0.1", webhook.ops_port)).await.unwrap()),
+        drip_after("", TcpStream::connect(("127.0.0.1", webhook.ops_port)).await.unwrap()),
+    );
     assert_eq!((read, after_header.as_str()), (0, ""));
-    assert!(after_body.starts_with("HTTP/1.1 408"), "{after_body}");
+    assert!(after_body.starts_with("HTTP/1.1 408") && after_body.contains("connection: close"), "{after_body}");
 }
 
-#[tokio::test]
-async fn connections_past_the_limit_are_closed_and_the_open_ones_served() {
-    let (_, webhook) = capped_webhook("crowded").await;
-    let use_one = async |_| {
-        let mut connection = webhook.connect().await.unwrap();
-        connection.post("/none", String::new()).await.unwrap();
-        connection
-    };
-    let mut open: Vec<_> = futures::stream::iter(0..MAX_CONNECTIONS).map(use_one).buffered(8).collect().await;
-    assert!(webhook.connect().await.is_err());
-    let review = cluster::review(None, &cluster::manifest("crowded")).to_string();
-    assert_eq!(open[0].post("/mutate", review).await.unwrap().0, 200);
-    open.clear();
-    eventually("room", || webhook.connect()).await.unwrap();
+/// Sends one whole request, and then the headers of another a byte at a time, until the server closes the connection.
+async fn drip_after(request: &str, mut stream: impl AsyncWriteExt + Unpin) {
+    stream.write_all(request.as_bytes()).await.unwrap();
+    for byte in "GET / HTTP/1.1\r\nslow: ".bytes().chain([b'a'; 100]) {
+        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        if stream.write_all(&[byte]).await.and(stream.flush().await).is_err() {
+            return;
+        }
+    }
+    panic!("the connection is still open after a minute");
 }
 
 #[tokio::test]
@@ -172,11 +248,10 @@ async fn a_tenant_with_a_hanging_pd_holds_up_only_itself() {
     let lookups =
         || stack.pd.requests("hanging", "shop").iter().filter(|request| request.path.ends_with("/members")).count();
 
-    let mut flood =
-        std::pin::pin!(join_all((0..5 * MAX_PD_LOOKUPS_PER_NAMESPACE).map(|_| webhook.ask("/validate", &stuck))));
+    let mut flood = std::pin::pin!(join_all((0..5 * LOOKUPS_PER_NAMESPACE).map(|_| webhook.ask("/validate", &stuck))));
     let neighbour = async {
         eventually("the turns to be taken", || async {
-            (lookups() >= MAX_PD_LOOKUPS_PER_NAMESPACE).then_some(()).ok_or(anyhow::anyhow!("free"))
+            (lookups() >= LOOKUPS_PER_NAMESPACE).then_some(()).ok_or(anyhow::anyhow!("free"))
         })
         .await
         .unwrap();
@@ -184,7 +259,7 @@ async fn a_tenant_with_a_hanging_pd_holds_up_only_itself() {
     };
     let (at_once, answer) =
         tokio::select! { biased; first = neighbour => first, _ = &mut flood => panic!("the neighbour had to wait") };
-    assert_eq!(at_once, MAX_PD_LOOKUPS_PER_NAMESPACE);
+    assert_eq!(at_once, LOOKUPS_PER_NAMESPACE);
     assert!(answer["status"]["message"].as_str().unwrap().contains("(read from PD)"), "{answer}");
     assert!(
         flood
@@ -227,5 +302,38 @@ fn files_past_a_limit_are_refused_by_name() {
         let run = capped().args(["check", "bomb.yaml"]).current_dir(dir.path()).output().unwrap();
         let stderr = String::from_utf8(run.stderr).unwrap();
         assert!(run.status.code() == Some(2) && stderr.contains(cause), "{cause}: {stderr}");
+    }
+}
+
+#[test]
+fn check_takes_at_most_ten_times_its_file() {
+    const BYTES: usize = 4 << 20;
+    // For the program, whose debug build is large, and the one cluster that is being judged.
+    const OVERHEAD: usize = 24 << 20;
+    let dir = tempfile::tempdir().unwrap();
+    let filled = |head: &str, part: &str, tail: &str| format!("{head}{}{tail}", part.repeat(BYTES / part.len()));
+    let shop = cluster::manifest("db").with(json!({"@note": "a".repeat(4000)})).running();
+    let other = "apiVersion: v1\nkind: ConfigMap\ndata:";
+    let files = [
+        (filled("", &format!("---\n{shop}\n"), ""), "admitted"),
+        (filled(other, "\n- a: {b: c}  # some remark", ""), "no TidbCluster"),
+        (filled(&format!("{other} ["), "0,", "0]"), "more than one value for every 4 bytes"),
+        (filled("kind: PodList\nitems:\n", "- {}  \n", ""), "more than one object for every 50 bytes"),
+        (
+            filled(
+                r#"{"apiVersion":"pingcap.com/v1alpha1","kind":"TidbCluster","metadata":{"name":"a"},"spec":["#,
+                r#"{"long":"word"},"#,
+                "0]}",
+            ),
+            "more than 15000 maps",
+        ),
+    ];
+    for (text, said) in files {
+        std::fs::write(dir.path().join("large.yaml"), text).unwrap();
+        // The limit also counts the room that a growing list has reserved and not yet touched.
+        let limited = format!("ulimit -d {} && exec \"$0\" check large.yaml 2>&1", (10 * BYTES + OVERHEAD) >> 10);
+        let run = Command::new("sh").args(["-c", &limited, BINARY]).current_dir(dir.path()).output().unwrap();
+        let output = String::from_utf8(run.stdout).unwrap();
+        assert!(run.status.code().is_some() && output.contains(said), "{said}: {output:.300}");
     }
 }

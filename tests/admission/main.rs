@@ -2,6 +2,7 @@
 //! Only PD is simulated.
 
 mod audit;
+mod baseline;
 mod cases;
 mod check;
 mod faults;
@@ -12,6 +13,7 @@ mod live_pd;
 mod properties;
 mod runbooks;
 mod serving;
+mod strangers;
 mod support;
 mod tenants;
 mod yaml;

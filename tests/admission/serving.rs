@@ -41,8 +41,9 @@ async fn follows_a_secret_volume_and_keeps_the_last_good_pair() {
     swap_in(volume.path(), "1", &first.cert_pem, &first.key_pem);
     let [cert, key] = ["tls.crt", "tls.key"].map(|name| volume.path().join("..data").join(name).display().to_string());
     let webhook = Webhook::start(stack, "rotation", &["--tls-cert", &cert, "--tls-key", &key]).await;
+    let review = cluster::review(None, &cluster::manifest("rotation")).to_string();
     let mut opened_before = webhook.connect().await.unwrap();
-    assert_eq!(opened_before.post("/validate", "{}".into()).await.unwrap().0, 400);
+    assert_eq!(opened_before.post("/mutate", review.clone()).await.unwrap().0, 200);
 
     swap_in(volume.path(), "2", &second.cert_pem[..200], &second.key_pem);
     until_logged(&webhook, "is not a whole PEM certificate").await;
@@ -52,7 +53,7 @@ async fn follows_a_secret_volume_and_keeps_the_last_good_pair() {
 
     swap_in(volume.path(), "4", &second.cert_pem, &second.key_pem);
     until_serving(&webhook, &second).await;
-    assert_eq!(opened_before.post("/validate", "{}".into()).await.unwrap().0, 400);
+    assert_eq!(opened_before.post("/mutate", review.clone()).await.unwrap().0, 200);
 
     let metrics = webhook.until_ops("/metrics", "# EOF").await;
     let value = |name: &str| {
@@ -71,7 +72,8 @@ async fn goes_unready_keeps_serving_and_finishes_what_is_in_flight() {
     let mut webhook = Webhook::start(stack, "drain", &["--drain-delay", "4s"]).await;
     let shop = cluster::manifest("drain").running();
     stack.pd.set_fault("drain", "shop", Some(testbed::pd::Fault::Hang));
-    let slow = cluster::review(Some(&shop), &shop.with(json!({"spec.tikv.replicas": 1}))).to_string();
+    let slow =
+        stack.with_uid(&cluster::review(Some(&shop), &shop.with(json!({"spec.tikv.replicas": 1})))).await.to_string();
 
     webhook.process.signal("TERM").unwrap();
     webhook.until_ops("/readyz", "shutting down").await;
@@ -97,8 +99,7 @@ async fn refuses_an_object_that_it_cannot_understand_under_the_reviews_uid() {
         (shop.with(json!({"spec.tikv": []})), "spec.tikv"),
         (shop.with(json!({"spec": "none"})), "spec"),
         (shop.with(json!({"#team": 7})), "metadata.labels.team"),
-        (json!(7), "spec"),
-        (Value::Null, "spec"),
+        (shop.with(json!({"spec": null})), "spec"),
     ];
     for (object, field) in garbled {
         let refused = webhook.ask("/validate", &cluster::review(Some(&shop), &object)).await;
@@ -118,6 +119,10 @@ async fn refuses_an_object_that_it_cannot_understand_under_the_reviews_uid() {
             webhook.ask("/mutate", &cluster::review(None, &object)).await,
             json!({"uid": "the-uid", "allowed": true})
         );
+    }
+    for no_object in [json!(7), Value::Null] {
+        let review = cluster::review(None, &no_object).to_string();
+        assert_eq!(webhook.connect().await.unwrap().post("/validate", review).await.unwrap().0, 400);
     }
     let bad_status = shop.with(json!({"status": [1]}));
     assert_eq!(

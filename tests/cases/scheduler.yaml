@@ -1,7 +1,7 @@
 - name: name a scheduler that has no Lease
   edit: {spec.schedulerName: yunikorn}
   deny: [scheduler-missing]
-  says: --known-scheduler yunikorn
+  says: --known-scheduler=yunikorn
 - name: add tidb-scheduler back after it was deleted
   edit: {spec.schedulerName: tidb-scheduler}
   deny: [scheduler-missing]
@@ -116,3 +116,4 @@
     spec.tikv.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution:
       - {topologyKey: zone, namespaces: [other], labelSelector: {matchLabels: {app.kubernetes.io/component: tikv}}}
   deny: [scheduler-spread-lost]
+- {name: a dead scheduler with a neighbour's Lease of its name, edit: {spec.schedulerName: tidb-scheduler}, leases: [tidb-scheduler, tidb-scheduler-x], deny: [scheduler-missing]}

@@ -79,3 +79,69 @@
   given: {spec.tidb.additionalContainers: [{name: a, image: "other/a:1"}]}
   edit: {spec.tidb.additionalContainers: [{name: a, image: "other/a:1"}, {name: b, image: "other/a:2"}]}
   deny: [policy-limit]
+
+- name: forged failure records past a replica limit
+  policies: *four
+  edit: {status.tikv.failureStores: &two {"1": {podName: shop-tikv-0}, "2": {podName: shop-tikv-1}}}
+  deny: [policy-limit]
+  says: 3 replicas and 2 spares make 5 pods
+- name: a forged replacement of volumes past it
+  policies: *four
+  given: {spec.tikv.replicas: 4}
+  edit: {status.tikv.volReplaceInProgress: true}
+  deny: [policy-limit]
+- {name: spare replicas past it, policies: *four, edit: {spec.tikv.spareVolReplaceReplicas: 50}, deny: [policy-limit]}
+- {name: the default spare at it, policies: *four, given: {spec.tikv.replicas: 4}, edit: {spec.tikv.spareVolReplaceReplicas: 1}}
+- {name: another edit after a failover past it, policies: *four, then: {status.tikv.failureStores: *two}, edit: {spec.tidb.replicas: 3}}
+- {name: clear failure records by hand, policies: *four, then: {status.tikv.failureStores: *two}, edit: {status.tikv.failureStores: null}}
+- {name: create with failure records, create: true, policies: *four, edit: {status.tikv.failureStores: *two}, deny: [policy-limit]}
+- name: restore with failure records onto the spares' volumes
+  create: true
+  policies: *four
+  claims: {pd: 3, tikv: 5}
+  edit: {status.tikv.failureStores: *two}
+  warn: [volumes-exist]
+
+- {name: the host's root under any limits, policies: *four, edit: &root {spec.tikv.additionalVolumes: [{name: a, hostPath: {path: /}}]}, deny: [policy-limit]}
+- {name: the same where it is allowed, policies: &open [{limits: {allowHostAccess: true}}], edit: *root}
+- {name: the same under a policy with no limits, policies: [{protectFromDeletion: true}], edit: *root}
+- {name: the same on a managed cluster, install: managed, edit: *root, deny: [policy-limit], says: "allowHostAccess: true"}
+- {name: the same on a managed cluster where it is allowed, install: managed, policies: *open, edit: *root}
+- {name: scale a managed cluster that has it already, install: managed, given: *root, edit: {spec.tikv.replicas: 4}}
+- {name: a foreign PD by an argument, policies: *four, edit: {spec.tidb.arguments: [--path, "bank-pd.other:2379"]}, deny: [policy-limit]}
+- {name: its own PD by an argument, policies: *four, edit: {spec.tidb.arguments: ["--path=shop-pd:2379"]}}
+- name: a foreign PD in TiFlash's config
+  policies: *four
+  edit:
+    spec.tiflash: {replicas: 1, storageClaims: [{resources: {requests: {storage: 1Gi}}}], config: {config: "[raft]\npd_addr = 'bank-pd.other.svc:2379'"}}
+  deny: [policy-limit]
+
+- name: a time in status that Go cannot read
+  policies: [{defaultLevel: "off"}]
+  edit: {status.tikv.failureStores: &lower {"1": {createdAt: "2026-06-01t12:00:00z"}}}
+  deny: [status-invalid]
+  says: status.tikv.failureStores.1.createdAt
+- {name: a count in status past 32 bits, edit: {status.tidb.resignDDLOwnerRetryCount: 3000000000}, deny: [status-invalid]}
+- {name: a quantity in status that would hang Go, edit: {status.pd.volumes: {pd: {resizedCapacity: "1e-2000000000"}}}, deny: [status-invalid]}
+- {name: create with such a status, create: true, edit: {status.tikv.failureStores: *lower}, deny: [status-invalid]}
+- {name: edit the spec beside such a status, then: {status.tikv.failureStores: *lower}, edit: {spec.tidb.replicas: 3}}
+- {name: drop the status as replace does, edit: {status: null}}
+- name: a divisor that Go cannot read
+  policies: [{defaultLevel: "off"}]
+  edit: {spec.tidb.initContainers: [{name: a, image: a, env: [{name: A, valueFrom: {resourceFieldRef: {resource: limits.cpu, divisor: "1e1.5"}}}]}]}
+  deny: [spec-invalid]
+- {name: the same time under a key of the tenant's choosing, edit: {status.tikv.evictLeader: {labels: {beginTime: "2026-06-01t12:00:00z"}}}, deny: [status-invalid]}
+- {name: a microservice in status that crashes the operator, edit: {status.pdms: {x: {}}}, deny: [status-invalid]}
+- {name: a microservice in status under its own name, edit: {status.pdms: {tso: {name: tso}}}}
+- {name: an argument that crashes the operator, policies: &lax [{defaultLevel: "off"}], edit: {spec.tidb.arguments: ["{{"]}, deny: [spec-invalid]}
+- {name: a plain value for a section that crashes it, policies: *lax, edit: {spec.pd.config: "dashboard = 1"}, deny: [config-invalid]}
+- {name: a probe's period past 32 bits, edit: {spec.tidb.customizedStartupProbe: {image: a, periodSeconds: 2147483648}}, deny: [spec-invalid]}
+- name: turn a failover's spares into replicas past the limit
+  policies: *four
+  then: {status.tikv.failureStores: *two}
+  edit: {spec.tikv.replicas: 5, status.tikv.failureStores: null}
+  deny: [policy-limit]
+- name: the host's network for discovery alone
+  policies: *four
+  edit: {spec.hostNetwork: true, spec.pd.hostNetwork: false, spec.tikv.hostNetwork: false, spec.tidb.hostNetwork: false}
+  deny: [policy-limit]

@@ -1,4 +1,4 @@
-//! One TidbCluster, as a user sees it. Shared with the lab tests.
+//! One TidbCluster, as a user sees it.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! A migration in which the controller is killed after every step. Shared with the lab tests.
+//! A migration in which the controller is killed after every step.
 
 use std::collections::BTreeSet;
 

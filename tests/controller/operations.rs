@@ -1,11 +1,13 @@
 //! The controller as a process: elections, outages, TLS, and clusters that it must leave alone.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use kube::api::Patch;
 use serde_json::{Value, json};
 use testbed::pd::Fault;
-use testbed::{Authority, eventually};
+use testbed::{Authority, costly, eventually};
 
 use crate::cluster::{Cluster, NAME, spec, with};
+use crate::process::Controller;
 use crate::world::World;
 
 #[tokio::test]
@@ -16,7 +18,9 @@ async fn keeps_working() -> Result<()> {
     there_is_never_a_second_reconciler(&world, &cluster).await?;
     let controller = world.controller(&[])?;
     controller.explain(broken_clusters_are_left_alone(&world, &cluster).await)?;
-    controller.shows(r#"clusters{state="left_alone"} 4"#).await?;
+    controller.shows(r#"clusters{state="left_alone"} 5"#).await?;
+    controller.explain(an_unreadable_state_is_kept_until_it_is_deleted(&cluster).await)?;
+    controller.explain(costly_clusters_leave_it_small(&world, &controller).await)?;
     controller.explain(a_hanging_pd_holds_up_only_what_needs_it(&world, &cluster).await)?;
     controller.explain(outlives_the_api_server(&world, &cluster).await)?;
     drop(controller);
@@ -84,6 +88,33 @@ async fn there_is_never_a_second_reconciler(world: &World, cluster: &Cluster) ->
     third.process.wait().await.map(drop)
 }
 
+async fn an_unreadable_state_is_kept_until_it_is_deleted(cluster: &Cluster) -> Result<()> {
+    let (name, garbled) = ("shop-guard-state", json!({"data": {"state.json": "{\"clusterId\": ["}}));
+    cluster.api("", "v1", "ConfigMap").patch(name, &Default::default(), &Patch::Merge(&garbled)).await?;
+    cluster.says(&["Blocked=True ObjectUnreadable", "configmaps/shop-guard-state"]).await?;
+    assert_eq!(cluster.object("ConfigMap", name).await?["data"], garbled["data"]);
+    cluster.delete("ConfigMap", name).await?;
+    cluster.says(&["Blocked=False"]).await.map(drop)
+}
+
+async fn costly_clusters_leave_it_small(world: &World, controller: &Controller) -> Result<()> {
+    let tables: String = (0..8000).map(|n| format!("[k{n}{}]\n", ".a".repeat(70))).collect();
+    let past_the_limits =
+        Cluster::create(&world.client, "past", with(spec(0, 0), json!({"pd": {"config": tables}}))).await?;
+    past_the_limits.says(&["Blocked=True", "has more than 1000 dots"]).await?;
+
+    let (_, costliest) = costly::patches(0).pop().context("no costly cluster")?;
+    let inside = with(with(spec(0, 0), costliest["spec"].clone()), json!({"tidb": {"replicas": 0}, "tiflash": null}));
+    let verdict = Cluster::create(&world.client, "inside", inside).await?.says(&["Blocked="]).await?;
+    ensure!(!verdict.contains("SpecInvalid"), "{verdict}");
+    let peak = controller.process.peak_mib()?;
+    ensure!(peak < 128.0, "{peak} MiB");
+    for namespace in ["past", "inside"] {
+        world.plane.kubectl(&["delete", "tc", NAME, "-n", namespace]).await?.ok()?;
+    }
+    Ok(())
+}
+
 async fn broken_clusters_are_left_alone(world: &World, healthy: &Cluster) -> Result<()> {
     let create = async |namespace, patch| Cluster::create(&world.client, namespace, with(spec(1, 1), patch)).await;
     let mistyped = create("mistyped", json!({"pd": {"env": [{"name": 5}]}})).await?;
@@ -91,11 +122,14 @@ async fn broken_clusters_are_left_alone(world: &World, healthy: &Cluster) -> Res
     let unsupported = create("unsupported", json!({"ticdc": {"replicas": 1}})).await?;
     unsupported.says(&["Blocked=True FieldUnsupported", "spec.ticdc"]).await?;
 
-    let deep = Cluster::in_new_namespace(&world.client, "deep").await?;
+    // As text, since serde_json could make no value of either. On the second it fails even where it only skips.
     let nested = format!("{}1{}", r#"{"a":"#.repeat(300), "}".repeat(300));
-    let head = r#""apiVersion":"pingcap.com/v1alpha1","kind":"TidbCluster","metadata":{"name":"shop"}"#;
-    let object = format!(r#"{{{head},"spec":{{"pd":{{"replicas":1,"config":{nested}}}}}}}"#);
-    world.plane.kubectl_with_input(&["-n", deep.namespace, "create", "-f", "-"], &object).await?.ok()?;
+    for (namespace, config) in [("deep", nested.as_str()), ("reserved", r#"{"$serde_json::private::RawValue":"[]"}"#)] {
+        Cluster::in_new_namespace(&world.client, namespace).await?;
+        let head = r#""apiVersion":"pingcap.com/v1alpha1","kind":"TidbCluster","metadata":{"name":"shop"}"#;
+        let object = format!(r#"{{{head},"spec":{{"pd":{{"replicas":1,"config":{config}}}}}}}"#);
+        world.plane.kubectl_with_input(&["-n", namespace, "create", "-f", "-"], &object).await?.ok()?;
+    }
 
     let foreign = Cluster::in_new_namespace(&world.client, "foreign").await?;
     let labels = json!({
@@ -113,7 +147,7 @@ async fn broken_clusters_are_left_alone(world: &World, healthy: &Cluster) -> Res
     foreign.says(&["Blocked=True ForeignStatefulSet", "shop-pd"]).await?;
     assert_eq!(foreign.get().await?["status"]["clusterID"], "7");
 
-    for namespace in ["mistyped", "unsupported", "deep", "foreign"] {
+    for namespace in ["mistyped", "unsupported", "deep", "reserved", "foreign"] {
         let writes = world.writes(namespace)?;
         assert!(writes.iter().all(|write| write.contains("/tidbclusters/") || write.contains("/events")), "{writes:?}");
     }

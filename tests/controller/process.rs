@@ -1,4 +1,4 @@
-//! A running controller. Shared with the lab tests.
+//! A running controller.
 
 use std::path::Path;
 use std::process::Command;

@@ -58,15 +58,19 @@ async fn beside_the_operator_we_write_nothing_and_read_only_the_secrets_that_a_n
     let expected = [
         "create authorization.k8s.io/subjectaccessreviews",
         "get /namespaces",
+        "get pingcap.com/tidbclusters",
         "list /namespaces",
         "list /persistentvolumeclaims",
+        "list /pods",
         "list apps.pingcap.com/statefulsets",
         "list apps/statefulsets",
         "list coordination.k8s.io/leases",
+        "list pingcap.com/tidbclusters",
         "list storage.k8s.io/storageclasses",
         "list tidb-guard.dev/guardpolicies",
         "watch /namespaces",
         "watch coordination.k8s.io/leases",
+        "watch pingcap.com/tidbclusters",
         "watch tidb-guard.dev/guardpolicies",
     ];
     assert_eq!(rights(&plane, WEBHOOK, "db").await?, expected);

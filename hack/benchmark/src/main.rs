@@ -110,6 +110,10 @@ async fn run(args: Args) -> Result<bool> {
         if wants(Part::ApiServer) {
             webhook::through_api_server::measure(&stage, &effort, &mut targets).await?;
         }
+        // Last, since the webhook keeps much of the memory that they take.
+        if wants(Part::Reviews) {
+            webhook::costly::measure(&stage, &mut targets).await?;
+        }
     }
     if wants(Part::Controller) {
         controller::measure(&binary, &effort, &mut targets).await?;

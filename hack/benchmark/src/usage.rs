@@ -16,12 +16,6 @@ pub fn cpu_seconds(process: &Process) -> Result<f64> {
     Ok(ticks / TICKS_PER_SECOND)
 }
 
-/// The most that has been resident at once, the program's own code included.
-pub fn peak_mib(process: &Process) -> Result<f64> {
-    let kib = field(&format!("/proc/{}/status", process.id()), "VmHWM")?.context("the process has ended")?;
-    Ok(kib.trim_end_matches(" kB").parse::<f64>()? / 1024.0)
-}
-
 pub fn machine() -> Result<String> {
     let model = field("/proc/cpuinfo", "model name")?.unwrap_or(std::env::consts::ARCH.into());
     let load = fs::read_to_string("/proc/loadavg")?;

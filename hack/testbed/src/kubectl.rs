@@ -39,6 +39,11 @@ impl Output {
 }
 
 impl Kubectl {
+    /// For a cluster that is not the testbed's own. Its cache goes beside the kubeconfig.
+    pub fn new(program: impl Into<PathBuf>, kubeconfig: impl Into<PathBuf>) -> Self {
+        Self { program: program.into(), kubeconfig: kubeconfig.into() }
+    }
+
     /// Runs kubectl. A non-zero exit status is not an error: see [`Output::ok`].
     pub async fn run(&self, args: &[&str], input: Option<&str>) -> Result<Output> {
         let mut child = Command::new(&self.program)

@@ -33,6 +33,7 @@ mod asts;
 mod background;
 mod cache;
 mod control_plane;
+pub mod costly;
 mod kubectl;
 mod nodes;
 pub mod pd;

@@ -56,6 +56,13 @@ impl Process {
         self.child.id()
     }
 
+    /// The most memory that it has had resident at once, its own code included.
+    pub fn peak_mib(&self) -> Result<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id()))?;
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("the process has ended")?;
+        Ok(kib.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+    }
+
     /// How the process ended, if it has.
     pub fn exit_status(&mut self) -> Option<ExitStatus> {
         self.child.try_wait().ok().flatten()

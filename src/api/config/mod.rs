@@ -16,6 +16,8 @@ pub enum ConfigError {
     WrongShape(&'static str),
     #[error("is not TOML 0.4 at {position}: {why}")]
     Syntax { position: Position, why: String },
+    #[error("has more than {why}, at {position}")]
+    TooCostly { position: Position, why: String },
 }
 
 /// One config file of a component. TiFlash has two.

@@ -6,12 +6,16 @@ use std::fmt;
 
 use toml::Table;
 use toml::de::{DeTable, DeValue};
+use toml_parser::lexer::TokenKind;
 use toml_parser::parser::{Event, EventKind, parse_document};
 
 use super::ConfigError;
+use crate::api::cost::MAX_PATH_BYTES;
 
-/// Room for some 80,000 settings. The `toml` crate bounds their nesting, at 80.
-pub const MAX_TOKENS: usize = 500_000;
+/// Room for some 3,000 settings, where TiKV has under 1,000.
+pub const MAX_TOKENS: usize = 20_000;
+/// Each `.`, `[` and `{` can make a table, which takes a kilobyte.
+pub const MAX_OPENINGS: usize = 1_000;
 
 /// A place in a text, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,17 +40,44 @@ impl fmt::Display for Position {
 
 pub fn parse(text: &str) -> Result<Table, ConfigError> {
     let error = |offset, why: &str| ConfigError::Syntax { position: Position::at(text, offset), why: why.to_owned() };
-    if let Some(token) =
-        (text.len() > MAX_TOKENS).then(|| toml_parser::Source::new(text).lex().nth(MAX_TOKENS)).flatten()
-    {
-        return Err(error(token.span().start(), &format!("a config may have at most {MAX_TOKENS} tokens")));
+    if let Some((offset, why)) = excess(text) {
+        return Err(ConfigError::TooCostly { position: Position::at(text, offset), why });
     }
     // The message names what was expected and quotes none of the text, which may hold secrets.
-    let table = text.parse().map_err(|e: toml::de::Error| error(e.span().map_or(0, |at| at.start), e.message()))?;
+    let table: Table =
+        text.parse().map_err(|e: toml::de::Error| error(e.span().map_or(0, |at| at.start), e.message()))?;
+    if table.iter().any(|(key, value)| key.len() + longest_path(value) > MAX_PATH_BYTES) {
+        let why = format!("{MAX_PATH_BYTES} bytes in the keys that lead to one value");
+        return Err(ConfigError::TooCostly { position: Position::at(text, 0), why });
+    }
     match later_syntax(text) {
         Some((offset, why)) => Err(error(offset, why)),
         None => Ok(table),
     }
+}
+
+/// Where the text goes past a limit, and which.
+fn excess(text: &str) -> Option<(usize, String)> {
+    let mut openings = 0;
+    toml_parser::Source::new(text).lex().enumerate().find_map(|(before, token)| {
+        let opens = matches!(token.kind(), TokenKind::Dot | TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket);
+        openings += usize::from(opens);
+        let limit = match () {
+            () if before >= MAX_TOKENS => format!("{MAX_TOKENS} tokens"),
+            () if openings > MAX_OPENINGS => format!("{MAX_OPENINGS} dots, brackets and braces outside its strings"),
+            () => return None,
+        };
+        Some((token.span().start(), limit))
+    })
+}
+
+fn longest_path(value: &toml::Value) -> usize {
+    let longest = match value {
+        toml::Value::Table(entries) => entries.iter().map(|(key, value)| key.len() + longest_path(value)).max(),
+        toml::Value::Array(items) => items.iter().map(longest_path).max(),
+        _ => None,
+    };
+    longest.unwrap_or(0)
 }
 
 /// Where the key at a dotted path stands. Case is ignored, as PD ignores it.

@@ -120,10 +120,12 @@ impl SettingValue {
         )
     }
 
-    /// The value as it may be shown: a URL can hold a password or a token.
+    /// The value as it may be shown: all of a URL but its host can hold a password or a token.
     pub fn redacted(&self) -> Self {
+        let has_path =
+            |url: &str| url.split_once("://").is_some_and(|(_, rest)| rest.trim_end_matches('/').contains('/'));
         match self {
-            Self::String(url) if url.contains(['@', '?']) => Self::String("THE-URL".into()),
+            Self::String(url) if url.contains(['@', '?', '#']) || has_path(url) => Self::String("THE-URL".into()),
             other => other.clone(),
         }
     }

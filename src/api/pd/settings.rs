@@ -10,7 +10,7 @@ use toml::Table;
 use super::PdConfig;
 use super::setting_value::{Kind, LabelProperty, SettingValue};
 use crate::api::config::get_any_case;
-use crate::api::text::shell_word;
+use crate::api::text::{operands, shell_word};
 use crate::api::version::{self, Version};
 
 pub const MAX_REPLICAS: &str = "replication.max-replicas";
@@ -91,6 +91,19 @@ pub struct Request {
     /// From the root of PD's URL.
     pub path: &'static str,
     pub body: Value,
+}
+
+/// The body, as it may be shown.
+impl std::fmt::Display for Request {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut shown = self.body.clone();
+        for value in shown.as_object_mut().into_iter().flat_map(|settings| settings.values_mut()) {
+            if let Value::String(text) = value {
+                *text = SettingValue::String(std::mem::take(text)).redacted().to_text();
+            }
+        }
+        shown.fmt(f)
+    }
 }
 
 /// How someone at a shell reaches PD.
@@ -220,7 +233,7 @@ impl Setting {
     /// The shell commands that do the same by hand.
     pub fn commands(&self, shell: &Shell, wanted: &SettingValue, held: Option<&SettingValue>) -> Vec<String> {
         let (leaf, text) = (self.leaf(), wanted.to_text());
-        let value = shell_word(&text);
+        let value = operands([text.as_str()]);
         let arguments = match (self.section(), wanted) {
             ("keyspace", SettingValue::Bool(_) | SettingValue::List(_)) => {
                 // pd-ctl can send neither a bare boolean nor an array.
@@ -228,8 +241,8 @@ impl Setting {
             }
             (_, SettingValue::LabelProperty(wanted)) => {
                 let changes = label_changes(wanted, held).into_iter().map(|(action, label)| {
-                    let words = [&label.property, &label.key, &label.value].map(|word| shell_word(word));
-                    format!("config {action} label-property {}", words.join(" "))
+                    let words = [&label.property, &label.key, &label.value].map(String::as_str);
+                    format!("config {action} label-property {}", operands(words))
                 });
                 changes.collect()
             }
@@ -259,7 +272,7 @@ fn scheduler_changes(wanted: &BTreeMap<String, bool>, held: Option<&SettingValue
     let runs = |name: &str| matches!(held, Some(SettingValue::Schedulers(held)) if held.get(name) == Some(&true));
     let changes = wanted.iter().filter(|(name, enabled)| runs(name) != **enabled).map(|(name, enabled)| {
         let full_name = format!("{}-scheduler", if name == "hot-region" { "balance-hot-region" } else { name });
-        format!("scheduler {} {}", if *enabled { "add" } else { "remove" }, shell_word(&full_name))
+        format!("scheduler {} {}", if *enabled { "add" } else { "remove" }, operands([full_name.as_str()]))
     });
     changes.collect()
 }

@@ -1,5 +1,6 @@
 use super::Checked;
 use crate::api::guard_policy::Level;
+use crate::api::text::printable;
 
 pub fn render(checked: &[Checked<'_>]) -> String {
     let mut lines = String::new();
@@ -35,5 +36,5 @@ fn data(text: &str) -> String {
 }
 
 fn property(text: &str) -> String {
-    data(text).replace(':', "%3A").replace(',', "%2C")
+    data(&printable(text)).replace(':', "%3A").replace(',', "%2C")
 }

@@ -4,18 +4,21 @@ use annotate_snippets::{AnnotationKind, Group, Renderer, Snippet};
 
 use super::{Checked, Purpose};
 use crate::api::guard_policy::Level;
-use crate::api::text::count;
+use crate::api::text::{count, printable};
 use crate::gather::files::Object;
 use crate::verdict::Judged;
+
+/// A whole file of JSON can be one line.
+const LONGEST_LINE: usize = 10_000;
 
 pub fn render(purpose: Purpose, checked: &[Checked<'_>]) -> String {
     let has_colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let renderer = if has_colour { Renderer::styled() } else { Renderer::plain() };
     let mut text = String::new();
     for Checked { verdict, origin } in checked {
-        let subject = verdict.subject.escape_debug().to_string();
+        let subject = &verdict.subject;
         for one in &verdict.findings {
-            text += &(renderer.render(&[group(&subject, one, *origin)]) + "\n\n");
+            text += &(renderer.render(&[group(subject, one, *origin)]) + "\n\n");
         }
         for one in &verdict.unjudged {
             text += &format!("not judged [{}]: {subject}: {}\n", one.rule, one.why);
@@ -50,10 +53,13 @@ fn group<'a>(subject: &str, one: &'a Judged, origin: Option<&'a Object>) -> Grou
     let snippet = origin.and_then(|object| {
         let at = object.locate(&one.finding);
         let line = object.file.text.lines().nth(at.line.checked_sub(1)?)?;
+        // A line that is left out still has its number given.
+        let is_fit = line.len() <= LONGEST_LINE && line.split('\t').all(|part| printable(part) == part);
+        let line = if is_fit { line } else { "" };
         let start = line.char_indices().nth(at.column.saturating_sub(1)).map_or(line.len(), |(offset, _)| offset);
         let end = line.floor_char_boundary(start + 60).min(line.trim_end().len()).max(start);
         let marked = AnnotationKind::Primary.span(start..end);
-        Some(Snippet::source(line).line_start(at.line).path(object.file.name.as_str()).annotation(marked))
+        Some(Snippet::source(line).line_start(at.line).path(printable(&object.file.name)).annotation(marked))
     });
     Group::with_title(title)
         .elements(snippet)

@@ -69,7 +69,7 @@ pub fn plan(seen: &Observation) -> Plan {
     if let Some((reason, message)) = survey.refusal() {
         plan.left_alone = true;
         plan.block(reason, message);
-        if survey.ledger.cluster_id.is_some() && seen.cluster.faults.is_empty() {
+        if survey.ledger.cluster_id.is_some() && seen.cluster.faults.is_empty() && seen.objects.unreadable.is_empty() {
             let_go(&survey, &mut plan);
         }
     } else if seen.cluster.spec.paused {

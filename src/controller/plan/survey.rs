@@ -123,6 +123,13 @@ impl<'a> Survey<'a> {
 
     /// Why the cluster must be left alone.
     pub(super) fn refusal(&self) -> Option<(&'static str, String)> {
+        // Taken for absent, it would be made anew or written over.
+        if let Some(which) = self.seen.objects.unreadable.first() {
+            return Some((
+                "ObjectUnreadable",
+                format!("{which}; the cluster is left alone until that is mended or deleted"),
+            ));
+        }
         let mut workloads = self.seen.objects.workloads.iter();
         let stranger = workloads.find(|workload| workload.revision.template.is_none());
         let stranger = stranger.map(|workload| {

@@ -5,7 +5,7 @@ use kube::api::{DeleteParams, Preconditions, PropagationPolicy};
 use ring::rand::{SecureRandom, SystemRandom};
 use serde_json::{Value, json};
 
-use super::api::{ApiError, Collection, Kind, Object, part};
+use super::api::{ApiError, Collection};
 use super::decode;
 use crate::api::status::Status;
 use crate::api::text::shorten;
@@ -15,6 +15,7 @@ use crate::controller::ledger::Ledger;
 use crate::controller::marks;
 use crate::controller::observed::{Handle, ObjectKind, Stamp};
 use crate::controller::render::{self, RenderError};
+use crate::kubernetes::{Kind, Object, part};
 use crate::pd::{PdClient, PdError};
 
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +31,8 @@ pub enum ActError {
     Render(#[from] RenderError),
     #[error("{0}")]
     Impossible(&'static str),
+    #[error("the object {0}")]
+    Unreadable(String),
 }
 
 impl From<ApiError> for ActError {
@@ -154,7 +157,7 @@ impl Actor<'_> {
                 return Err(ActError::Impossible("it still belongs to an earlier cluster of this name"));
             }
             // The digest covers every key, so one that someone else added would be found different for ever.
-            let files: render::Files = part(&present.data);
+            let files: render::Files = part(&present.data).map_err(ActError::Unreadable)?;
             let strays: Vec<_> = files.0.keys().filter(|key| object["data"].get(key).is_none()).collect();
             if !strays.is_empty() {
                 let data: serde_json::Map<_, _> = strays.into_iter().map(|key| (key.clone(), Value::Null)).collect();
@@ -258,7 +261,7 @@ impl Actor<'_> {
         let mark = |policy: Option<&str>| json!({"metadata": {"annotations": {marks::RECLAIM_POLICY: policy}}});
         let volume =
             self.collection(Kind::Volume).get(volume).await?.ok_or(ActError::Impossible("there is no such volume"))?;
-        let spec: Value = part(&volume.spec);
+        let spec: Value = part(&volume.spec).map_err(ActError::Unreadable)?;
         // A tenant can name any volume in a claim; only the volume's own word shows that it is theirs.
         if spec["claimRef"]["uid"] != claim.uid {
             return Err(ActError::Impossible("the volume is bound to another claim"));

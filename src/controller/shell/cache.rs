@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use kube::runtime::watcher::Event;
 use tokio::sync::{Notify, mpsc};
 
-use super::api::{Kind, Object, part};
 use super::decode::Fact;
 use super::index::{Index, Key};
 use crate::api::{StringMap, TidbCluster, keys};
 use crate::controller::observed::Objects;
+use crate::kubernetes::watch::Event;
+use crate::kubernetes::{Kind, Object, part};
 
 /// The kinds that carry a cluster's labels.
 pub const OWNED: [Kind; 7] =
@@ -70,7 +70,7 @@ pub struct Cache {
 /// Applies a watch event, and returns the keys of the objects that changed, each with its groups.
 fn update<T: Clone + PartialEq>(
     index: &mut Index<T>,
-    event: Event<Object>,
+    event: Event,
     decode: impl FnOnce(Object) -> Option<T>,
 ) -> Vec<(Key, Vec<Key>)> {
     let key_of = |object: &Object| (object.namespace().to_owned(), object.name().to_owned());
@@ -79,13 +79,14 @@ fn update<T: Clone + PartialEq>(
         (key, groups)
     };
     match event {
-        Event::Init => {
+        Event::Listing => {
             index.begin_list();
             Vec::new()
         }
-        Event::InitDone => index.end_list().into_iter().map(|key| remove(index, key)).collect(),
-        Event::Delete(object) => vec![remove(index, key_of(&object))],
-        Event::Apply(object) | Event::InitApply(object) => {
+        Event::Listed => index.end_list().into_iter().map(|key| remove(index, key)).collect(),
+        Event::Deleted(object) => vec![remove(index, key_of(&object))],
+        Event::Watching | Event::Failed(_) => Vec::new(),
+        Event::Changed(object) => {
             let (key, instance) =
                 (key_of(&object), object.label(keys::INSTANCE_LABEL).unwrap_or(object.name()).to_owned());
             match decode(object) {
@@ -105,15 +106,15 @@ impl Cache {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn apply(&self, kind: Kind, event: Event<Object>) {
+    pub fn apply(&self, kind: Kind, event: Event) {
         let state = &mut *self.state();
-        if matches!(event, Event::InitDone) {
+        if matches!(event, Event::Listed) {
             state.listed.insert(kind);
         }
         match kind {
             Kind::Node => drop(update(&mut state.nodes, event, |node| node.metadata.labels.map(Arc::new))),
             Kind::StorageClass => {
-                drop(update(&mut state.classes, event, |class| Some(part(&class.allow_volume_expansion))))
+                drop(update(&mut state.classes, event, |class| part(&class.allow_volume_expansion).ok()))
             }
             Kind::Cluster => {
                 let changes = update(&mut state.clusters, event, |cluster| Some(Stored(cluster.into())));

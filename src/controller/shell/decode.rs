@@ -7,15 +7,15 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::api::{Kind, Object, part};
 use crate::api::ordinals::parse_slots;
 use crate::api::text::shorten;
-use crate::api::{Component, Ordinals, Quantity, TidbCluster, WorkloadKind, keys};
+use crate::api::{Component, Ordinals, Quantity, TidbCluster, WorkloadKind, cost, keys};
 use crate::controller::marks::{self, Digest, Grant};
 use crate::controller::observed::{
     Claim, Content, Handle, ObjectKind, Objects, Plain, Pod, Probe, Revision, Stamp, StoredLedger, Workload,
 };
 use crate::controller::render::{self, Companion, Files};
+use crate::kubernetes::{Kind, Object, part};
 
 /// What one object tells us.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +26,8 @@ pub enum Fact {
     Claim(Arc<Claim>),
     Plain(Arc<Plain>),
     Ledger(Arc<StoredLedger>),
+    /// Says which object, and why.
+    Unreadable(Arc<str>),
 }
 
 impl Fact {
@@ -33,18 +35,27 @@ impl Fact {
     pub fn of(kind: Kind, object: &Object) -> Option<Self> {
         let role = object.label(keys::COMPONENT_LABEL)?;
         let component = || Component::from_key(role).filter(|component| Component::CORE.contains(component));
-        Some(match (kind, role) {
-            (Kind::AdvancedSet, render::PROBE_ROLE) => Self::Probe(probe(object).into()),
-            (Kind::ConfigMap, render::LEDGER_ROLE) => Self::Ledger(ledger(object).into()),
-            (Kind::NativeSet, _) => Self::Workload(workload(object, component()?, WorkloadKind::Native).into()),
-            (Kind::AdvancedSet, _) => Self::Workload(workload(object, component()?, WorkloadKind::Advanced).into()),
-            (Kind::Pod, _) => Self::Pod(pod(object, component()?).into()),
-            (Kind::Claim, _) => Self::Claim(claim(object, component()?, true).into()),
-            (Kind::Service, _) => Self::Plain(plain(object, component()?, ObjectKind::Service).into()),
-            (Kind::Budget, _) => Self::Plain(plain(object, component()?, ObjectKind::Budget).into()),
-            (Kind::ConfigMap, _) => Self::Plain(plain(object, component()?, ObjectKind::ConfigMap).into()),
+        let fact = match (kind, role) {
+            (Kind::AdvancedSet, render::PROBE_ROLE) => probe(object).map(Arc::new).map(Self::Probe),
+            (Kind::ConfigMap, render::LEDGER_ROLE) => ledger(object).map(Arc::new).map(Self::Ledger),
+            (Kind::NativeSet, _) => {
+                workload(object, component()?, WorkloadKind::Native).map(Arc::new).map(Self::Workload)
+            }
+            (Kind::AdvancedSet, _) => {
+                workload(object, component()?, WorkloadKind::Advanced).map(Arc::new).map(Self::Workload)
+            }
+            (Kind::Pod, _) => pod(object, component()?).map(Arc::new).map(Self::Pod),
+            (Kind::Claim, _) => claim(object, component()?, true).map(Arc::new).map(Self::Claim),
+            (Kind::Service, _) => plain(object, component()?, ObjectKind::Service).map(Arc::new).map(Self::Plain),
+            (Kind::Budget, _) => plain(object, component()?, ObjectKind::Budget).map(Arc::new).map(Self::Plain),
+            (Kind::ConfigMap, _) => plain(object, component()?, ObjectKind::ConfigMap).map(Arc::new).map(Self::Plain),
             _ => return None,
-        })
+        };
+        Some(fact.unwrap_or_else(|why| Self::unreadable(kind, object, &why)))
+    }
+
+    pub fn unreadable(kind: Kind, object: &Object, why: &str) -> Self {
+        Self::Unreadable(format!("{}/{} {why}", kind.plural(), object.name()).into())
     }
 
     /// Two clusters can share an instance label, so the names decide whose an object is.
@@ -60,16 +71,10 @@ impl Fact {
             }
             Self::Claim(claim) => objects.claims.push(claim),
             Self::Plain(plain) => objects.plain.push(plain),
+            Self::Unreadable(which) => objects.unreadable.push(which),
             _ => {}
         }
     }
-}
-
-pub fn cluster(object: &Object) -> TidbCluster {
-    let section =
-        |raw: &Option<Box<serde_json::value::RawValue>>| raw.as_ref().map_or("null", |raw| raw.get()).to_owned();
-    let (metadata, spec, status) = (serde_json::json!(object.metadata), section(&object.spec), section(&object.status));
-    serde_json::from_str(&format!(r#"{{"metadata":{metadata},"spec":{spec},"status":{status}}}"#)).unwrap_or_default()
 }
 
 pub fn handle(object: &Object) -> Handle {
@@ -128,19 +133,20 @@ impl PodSpec {
     }
 }
 
-fn observed_generation(object: &Object) -> i64 {
-    part::<Value>(&object.status)["observedGeneration"].as_i64().unwrap_or_default()
+fn observed_generation(object: &Object) -> Result<i64, String> {
+    Ok(part::<Value>(&object.status)?["observedGeneration"].as_i64().unwrap_or_default())
 }
 
-fn workload(object: &Object, component: Component, kind: WorkloadKind) -> Workload {
-    // The Advanced StatefulSet's CRD checks little, so each part is read on its own.
-    let spec: Value = part(&object.spec);
-    let pod = PodSpec::deserialize(&spec["template"]["spec"]).unwrap_or_default();
+fn workload(object: &Object, component: Component, kind: WorkloadKind) -> Result<Workload, String> {
+    let spec: Value = part(&object.spec)?;
+    // The Advanced StatefulSet's CRD checks little.
+    let pod = Option::<PodSpec>::deserialize(&spec["template"]["spec"]).map_err(|_| "has a malformed pod template")?;
+    let pod = pod.unwrap_or_default();
     let replicas = spec["replicas"].as_u64().map_or(1, |count| count.try_into().unwrap_or(u32::MAX));
     let slots = object.annotation(marks::SLOTS).filter(|_| kind == WorkloadKind::Advanced);
     let generation = object.metadata.generation.unwrap_or_default();
     let claims = spec["volumeClaimTemplates"].as_array().into_iter().flatten();
-    Workload {
+    Ok(Workload {
         handle: handle(object),
         component,
         kind,
@@ -152,13 +158,13 @@ fn workload(object: &Object, component: Component, kind: WorkloadKind) -> Worklo
         layout: object.annotation(marks::LAYOUT).and_then(Digest::parse),
         claim_templates: claims.filter_map(|claim| Some(claim["metadata"]["name"].as_str()?.to_owned())).collect(),
         generation,
-        observed_generation: observed_generation(object),
+        observed_generation: observed_generation(object)?,
         tampered: object.annotation(marks::GENERATION).and_then(|text| text.parse().ok()) < Some(generation),
-    }
+    })
 }
 
-fn probe(object: &Object) -> Probe {
-    Probe { handle: handle(object), created: created(object), answered: observed_generation(object) > 0 }
+fn probe(object: &Object) -> Result<Probe, String> {
+    Ok(Probe { handle: handle(object), created: created(object), answered: observed_generation(object)? > 0 })
 }
 
 #[derive(Default, Deserialize)]
@@ -215,8 +221,8 @@ impl PodStatus {
     }
 }
 
-fn pod(object: &Object, component: Component) -> Pod {
-    let (spec, status): (PodSpec, PodStatus) = (part(&object.spec), part(&object.status));
+fn pod(object: &Object, component: Component) -> Result<Pod, String> {
+    let (spec, status): (PodSpec, PodStatus) = (part(&object.spec)?, part(&object.status)?);
     let claims = spec.volumes.iter().filter_map(|volume| {
         let claim = &volume.persistent_volume_claim.as_ref()?.claim_name;
         (claim.strip_prefix(&volume.name)?.strip_prefix('-')? == object.name()).then(|| claim.clone())
@@ -231,7 +237,7 @@ fn pod(object: &Object, component: Component) -> Pod {
         Some(ready) => Some(ready.last_transition_time.unwrap_or_default()),
         None => serves.then(|| server_state.and_then(|state| state.started_at).unwrap_or_default()),
     };
-    Pod {
+    Ok(Pod {
         handle: handle(object),
         component,
         owned: object.controller().is_some(),
@@ -248,17 +254,17 @@ fn pod(object: &Object, component: Component) -> Pod {
         grant: object.annotation(marks::PD_START).and_then(Grant::from_key),
         stamp: stamp(object),
         node: spec.node_name.filter(|name| !name.is_empty()),
-    }
+    })
 }
 
-pub fn claim(object: &Object, component: Component, labelled: bool) -> Claim {
-    let (spec, status): (Value, Value) = (part(&object.spec), part(&object.status));
+pub fn claim(object: &Object, component: Component, labelled: bool) -> Result<Claim, String> {
+    let (spec, status): (Value, Value) = (part(&object.spec)?, part(&object.status)?);
     let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
     // A claim that is restored from a backup brings its annotations to a new volume.
     let policy = object.annotation(marks::RECLAIM_POLICY).and_then(|mark| mark.split_once('/'));
     let policy = policy.filter(|(_, volume)| spec["volumeName"] == *volume);
     let proven = object.annotation(marks::PROOF).is_some();
-    Claim {
+    Ok(Claim {
         handle: handle(object),
         component,
         created: created(object),
@@ -273,30 +279,28 @@ pub fn claim(object: &Object, component: Component, labelled: bool) -> Claim {
         class: text(&spec["storageClassName"]),
         requested: Quantity::deserialize(&spec["resources"]["requests"]["storage"]).ok(),
         capacity: Quantity::deserialize(&status["capacity"]["storage"]).ok(),
-    }
+    })
 }
 
-fn plain(object: &Object, component: Component, kind: ObjectKind) -> Plain {
+fn plain(object: &Object, component: Component, kind: ObjectKind) -> Result<Plain, String> {
     let content = if kind == ObjectKind::ConfigMap {
-        let files: Files = part(&object.data);
+        let files: Files = part(&object.data)?;
         Content { whole: files.digest(), core: files.script_digest() }
     } else {
         let whole = object.annotation(marks::APPLIED).and_then(Digest::parse).filter(|_| object.controller().is_some());
-        Content { whole: whole.unwrap_or_default(), core: Companion::core_digest(&part(&object.spec)) }
+        Content { whole: whole.unwrap_or_default(), core: Companion::core_digest(&part(&object.spec)?) }
     };
     let Handle { name, uid, .. } = handle(object);
-    Plain { kind, component, name, uid, owner: object.controller().map(str::to_owned), content }
+    Ok(Plain { kind, component, name, uid, owner: object.controller().map(str::to_owned), content })
 }
 
-/// A ledger that cannot be read counts as lost.
-fn ledger(object: &Object) -> StoredLedger {
-    let files: Files = part(&object.data);
-    let ledger = files.0.get(marks::LEDGER_KEY).and_then(|text| serde_json::from_str(text).ok());
-    StoredLedger {
-        handle: handle(object),
-        owner: object.controller().map(str::to_owned),
-        ledger: ledger.unwrap_or_default(),
-    }
+fn ledger(object: &Object) -> Result<StoredLedger, String> {
+    let files: Files = part(&object.data)?;
+    let text = files.0.get(marks::LEDGER_KEY).map_or("{}", String::as_str);
+    let read = cost::STATUS.check(text).and_then(|()| serde_json::from_str(text).map_err(|error| error.to_string()));
+    let ledger =
+        read.map_err(|why| format!("has a {} that cannot be read: {}", marks::LEDGER_KEY, shorten(&why, 160)))?;
+    Ok(StoredLedger { handle: handle(object), owner: object.controller().map(str::to_owned), ledger })
 }
 
 #[cfg(test)]
@@ -316,7 +320,8 @@ mod tests {
             {"name": "agent", "ready": sidecar_is_ready},
             {"name": "tikv", "ready": server_is_ready, "state": running},
         ]);
-        let pod = pod(&object(json!({"status": {"phase": phase, "containerStatuses": containers}})), Component::Tikv);
+        let pod = pod(&object(json!({"status": {"phase": phase, "containerStatuses": containers}})), Component::Tikv)
+            .unwrap();
         assert!(!pod.all_ready);
         (pod.running, pod.is_ready(), pod.out_of_touch)
     }
@@ -334,6 +339,7 @@ mod tests {
         let policy = |volume: &str| {
             let metadata = json!({"annotations": {marks::RECLAIM_POLICY: "Retain/old"}});
             claim(&object(json!({"metadata": metadata, "spec": {"volumeName": volume}})), Component::Pd, true)
+                .unwrap()
                 .reclaim_policy
         };
         assert_eq!((policy("old").as_deref(), policy("new")), (Some("Retain"), None));

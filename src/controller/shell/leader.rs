@@ -13,8 +13,9 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::api::{ApiError, Collection, Kind, Object, part};
+use super::api::{ApiError, Collection};
 use super::metrics::Metrics;
+use crate::kubernetes::{Kind, Object, part};
 
 /// `NAMESPACE/NAME`, or a name in the controller's own namespace.
 #[derive(Clone, Debug)]
@@ -62,6 +63,10 @@ impl Authority {
 
 fn in_force(until: &Option<Instant>) -> bool {
     until.is_some_and(|until| Instant::now() < until)
+}
+
+fn spec_of(lease: &Object) -> Result<LeaseSpec, ApiError> {
+    part(&lease.spec).map_err(|why| ApiError::Unanswered(format!("the Lease {why}")))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -123,7 +128,7 @@ impl Election {
         self.until.send_replace(None);
         let release = async {
             let Some(lease) = self.lease.collection(&self.client).get(&self.lease.name).await? else { return Ok(()) };
-            let spec: LeaseSpec = part(&lease.spec);
+            let spec = spec_of(&lease)?;
             if spec.holder_identity.as_ref() != Some(&self.identity) {
                 return Ok(());
             }
@@ -150,7 +155,7 @@ impl Election {
             return Ok(Role::StoodDown);
         }
         let lease = self.lease.collection(&self.client).get(&self.lease.name).await?;
-        let mut spec: LeaseSpec = lease.as_ref().map(|lease| part(&lease.spec)).unwrap_or_default();
+        let mut spec = lease.as_ref().map(spec_of).transpose()?.unwrap_or_default();
         let now = MicroTime(jiff::Timestamp::now());
         if spec.holder_identity.as_ref() != Some(&self.identity) {
             if lease.as_ref().is_some_and(|lease| self.is_held(lease, &spec)) {

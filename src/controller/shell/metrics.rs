@@ -9,8 +9,8 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
 
 use super::act::ActError;
-use super::api::Kind;
 use super::pass::Outcome;
+use crate::kubernetes::Kind;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 

@@ -26,6 +26,7 @@ use self::leader::{Authority, Election};
 use self::metrics::Metrics;
 use self::pass::Reconciler;
 use super::observed::Settings;
+use crate::kubernetes::Connection;
 use crate::ops::{self, OpsArgs};
 use crate::pd::PdUrls;
 
@@ -55,7 +56,8 @@ struct Context {
 }
 
 /// Runs until SIGTERM or SIGINT. If any background task ends, so does this, with an error.
-pub async fn run(client: kube::Client, options: Options, ops: &OpsArgs) -> anyhow::Result<()> {
+pub async fn run(connection: Connection, options: Options, ops: &OpsArgs) -> anyhow::Result<()> {
+    let client = connection.client.clone();
     let shutdown = ops::shutdown_signal()?;
     let (lease, operator_lease) = (options.lease.clone(), options.operator_lease.clone());
     let mut election =
@@ -73,8 +75,8 @@ pub async fn run(client: kube::Client, options: Options, ops: &OpsArgs) -> anyho
 
     let mut watches = JoinSet::new();
     for kind in OWNED.into_iter().chain(UNOWNED) {
-        let context = context.clone();
-        watches.spawn(async move { watch::run(&context, kind).await });
+        let (context, connection) = (context.clone(), connection.clone());
+        watches.spawn(async move { watch::run(&context, &connection, kind).await });
     }
     let probed = context.clone();
     let readiness = move || match probed.cache.unlisted().first() {

@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Secret;
 
 use super::Context;
-use super::api::{ApiError, Collection, Kind, part};
+use super::api::{ApiError, Collection};
 use super::cache::OWNED;
 use super::decode::{self, Fact};
 use super::watch::FLEET_SELECTOR;
@@ -15,6 +15,7 @@ use crate::api::pd::placement::StoresNeeded;
 use crate::api::pd::{Store, StoreState};
 use crate::api::{Component, TidbCluster, keys};
 use crate::controller::observed::{Objects, Pd, PdState, Questions};
+use crate::kubernetes::{Kind, part};
 use crate::pd::{self, PdClient, PdError, PdName};
 
 /// Longer than the 3 s for which a member waits for a leader before it says that there is none.
@@ -45,14 +46,15 @@ pub async fn fresh(context: &Context, cluster: &TidbCluster) -> Result<Objects, 
         facts.for_each(|fact| fact.add_to(&mut objects, cluster));
     }
     // A claim that a pod names may be newer than the list, or have been made by hand with no labels.
-    for pod in &objects.pods {
+    for pod in objects.pods.clone() {
         for name in &pod.claims {
             if !objects.claims.iter().any(|claim| claim.handle.name == *name)
                 && let Some(claim) = collection(Kind::Claim).get(name).await?
             {
                 let is_labelled =
                     cluster.selector_labels(pod.component).iter().all(|(key, value)| claim.label(key) == Some(value));
-                objects.claims.push(decode::claim(&claim, pod.component, is_labelled).into());
+                let fact = decode::claim(&claim, pod.component, is_labelled).map(Arc::new).map(Fact::Claim);
+                fact.unwrap_or_else(|why| Fact::unreadable(Kind::Claim, &claim, &why)).add_to(&mut objects, cluster);
             }
         }
     }
@@ -96,7 +98,8 @@ async fn pd_client(context: &Context, cluster: &TidbCluster) -> Result<PdClient,
     let secret =
         secret.map_err(|error| PdError::Credentials(format!("Secret {secret_name} cannot be read: {error}")))?;
     let secret = secret.ok_or_else(|| PdError::Credentials(format!("Secret {secret_name} does not exist")))?;
-    let tls = pd::client_config(&Secret { data: part(&secret.data), ..Secret::default() })?;
+    let data = part(&secret.data).map_err(|why| PdError::Credentials(format!("Secret {secret_name} {why}")))?;
+    let tls = pd::client_config(&Secret { data, ..Secret::default() })?;
     Ok(PdClient::new(urls, name, Some(tls), PD_TIMEOUT))
 }
 

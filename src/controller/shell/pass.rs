@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::act::{ActError, Actor};
-use super::api::Object;
 use super::cache::Bell;
 use super::index::Key;
 use super::metrics::Standing;
@@ -20,6 +19,7 @@ use crate::controller::marks::Digest;
 use crate::controller::observed::{Observation, Pd, StoredLedger};
 use crate::controller::plan::{Note, NoteKind, Plan, plan};
 use crate::controller::report::report;
+use crate::kubernetes::Object;
 use crate::pd::{PdClient, PdError};
 
 /// How long an edit waits for PD before the part of it that needs no PD goes ahead.
@@ -66,7 +66,7 @@ impl Reconciler {
     fn look(&mut self, pd: Pd) -> Option<(Arc<Object>, Observation, bool)> {
         let object =
             self.context.cache.cluster(&self.key).filter(|object| object.metadata.deletion_timestamp.is_none())?;
-        let cluster = Arc::new(decode::cluster(&object));
+        let cluster = Arc::new(object.as_cluster());
         let maps = serde_json::json!([cluster.metadata.labels, cluster.metadata.annotations]).to_string();
         let source =
             Digest::of([cluster.metadata.uid.as_str(), object.spec.as_ref().map_or("", |spec| spec.get()), &maps]);

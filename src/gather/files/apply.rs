@@ -2,14 +2,17 @@
 
 use serde_json::Value;
 
+use crate::api::cost;
+
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Apply removes only what it set itself, so annotations and fields that others set stay.
 ///
 /// If the stored object was not applied, or the manifest is itself an export, the manifest replaces it.
 pub fn as_applied(stored: &Value, manifest: Value) -> Value {
+    let last_applied = stored["metadata"]["annotations"][LAST_APPLIED].as_str();
     let last_applied =
-        stored["metadata"]["annotations"][LAST_APPLIED].as_str().and_then(|json| serde_json::from_str(json).ok());
+        last_applied.filter(|json| cost::STATUS.check(json).is_ok()).and_then(|json| serde_json::from_str(json).ok());
     let Some(last_applied) = last_applied.filter(|_| manifest["metadata"]["uid"].is_null()) else { return manifest };
     let mut merged = stored.clone();
     remove_dropped(&mut merged, &last_applied, &manifest);

@@ -19,7 +19,8 @@ use crate::rules;
 pub struct Context {
     leases: Vec<Lease>,
     sets: Vec<(WorkloadKind, ObjectMeta)>,
-    claims: Vec<ObjectMeta>,
+    /// Each with its namespace, if it names one.
+    claims: Vec<(Option<String>, Claim)>,
     namespaces: Vec<ObjectMeta>,
     storage_classes: Vec<StorageClass>,
     policies: Vec<Arc<Policy>>,
@@ -29,18 +30,25 @@ impl Context {
     pub fn new(objects: &[Object]) -> Result<Self, FileError> {
         let mut context = Self::default();
         for object in objects {
-            let metadata = || typed::<ObjectMeta>(object, object.value()["metadata"].take());
+            let metadata = || {
+                typed::<ObjectMeta>(object, object.metadata()?).map(|meta| ObjectMeta { managed_fields: None, ..meta })
+            };
             match (object.group.as_str(), object.kind.as_str()) {
                 ("coordination.k8s.io", "Lease") => {
-                    context.leases.push((&typed::<coordination::v1::Lease>(object, object.value())?).into())
+                    context.leases.push((&typed::<coordination::v1::Lease>(object, object.value()?)?).into())
                 }
                 ("storage.k8s.io", "StorageClass") => {
-                    context.storage_classes.push((&typed::<storage::v1::StorageClass>(object, object.value())?).into());
+                    context
+                        .storage_classes
+                        .push((&typed::<storage::v1::StorageClass>(object, object.value()?)?).into());
                 }
-                ("", "PersistentVolumeClaim") => context.claims.push(metadata()?),
+                ("", "PersistentVolumeClaim") => {
+                    let claim = metadata()?;
+                    context.claims.push((claim.namespace.clone(), Claim::from(&claim)));
+                }
                 ("", "Namespace") => {
                     let mut namespace = metadata()?;
-                    if object.value()["status"]["phase"] == "Terminating" {
+                    if object.value()?["status"]["phase"] == "Terminating" {
                         namespace.deletion_timestamp.get_or_insert(jiff::Timestamp::UNIX_EPOCH.into());
                     }
                     context.namespaces.push(namespace);
@@ -48,7 +56,7 @@ impl Context {
                 (guard_policy::GROUP, guard_policy::KIND) => {
                     context
                         .policies
-                        .push(Arc::new(Policy::new(GuardPolicy::from_value(&object.value()), &rules::ids())));
+                        .push(Arc::new(Policy::new(GuardPolicy::from_value(&object.value()?), &rules::ids())));
                 }
                 (group, "StatefulSet") => {
                     if let Some(kind) = WorkloadKind::BOTH.into_iter().find(|kind| kind.group() == group) {
@@ -70,11 +78,16 @@ impl Context {
 
     pub fn fill(&self, facts: &mut Facts, cluster: &TidbCluster) {
         let is_near =
-            |object: &ObjectMeta| object.namespace.as_ref().is_none_or(|namespace| namespace == cluster.namespace());
-        let sets = self.sets.iter().filter(|(_, set)| is_near(set)).map(|(kind, set)| (*kind, set));
+            |namespace: &Option<String>| namespace.as_ref().is_none_or(|namespace| namespace == cluster.namespace());
+        let sets = self.sets.iter().filter(|(_, set)| is_near(&set.namespace)).map(|(kind, set)| (*kind, set));
         facts.leases.set(Ok(Lease::index(self.leases.iter().cloned())));
-        facts.workloads.set(Ok(Workloads::of(cluster, sets)));
-        facts.claims.set(Ok(self.claims.iter().filter(|claim| is_near(claim)).map(Claim::from).collect()));
+        facts.workloads.set(Ok(Workloads::of(cluster.name(), sets)));
+        facts.claims.set(Ok(self
+            .claims
+            .iter()
+            .filter(|(at, _)| is_near(at))
+            .map(|(_, claim)| claim.clone())
+            .collect()));
         facts.storage_classes.set(Ok(self.storage_classes.clone()));
     }
 }

@@ -13,15 +13,19 @@ use std::rc::Rc;
 
 pub use apply::as_applied;
 pub use context::Context;
-use node::Node;
+use node::{Node, Tree};
 use serde_json::Value;
 pub use yaml::{MAX_ALIAS_EXPANSION, MAX_DEPTH};
 
 use crate::api::cluster;
 use crate::api::config::Position;
+use crate::api::text::shorten;
 use crate::rules::{Finding, Place};
 
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
+/// No object with a name and a kind is shorter, and each takes some 150 bytes here.
+const BYTES_PER_OBJECT: usize = 50;
+const FREE_OBJECTS: usize = 10_000;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{file}{}: {cause}", position.map(|at| format!(":{}:{}", at.line, at.column)).unwrap_or_default())]
@@ -38,6 +42,7 @@ type Unreadable = (Position, String);
 pub struct File {
     pub name: String,
     pub text: String,
+    tree: Tree,
 }
 
 /// One Kubernetes object in a file.
@@ -46,7 +51,7 @@ pub struct Object {
     pub file: Rc<File>,
     pub kind: String,
     pub group: String,
-    node: Rc<Node>,
+    slot: u32,
 }
 
 /// Reads a file, the manifests in a folder, or standard input for `-`.
@@ -68,10 +73,11 @@ pub fn read(path: &Path) -> Result<Vec<Object>, FileError> {
 pub fn read_map(path: &Path) -> Result<serde_json::Map<String, Value>, FileError> {
     let failed = |position, cause: String| FileError { file: path.display().to_string(), position, cause };
     let bytes = bytes_of(path).map_err(|cause| failed(None, cause))?;
-    let documents =
-        text::decode(&bytes).and_then(|text| yaml::documents(&text)).map_err(|(at, cause)| failed(Some(at), cause))?;
-    match documents.iter().map(|document| document.to_value()).collect::<Vec<_>>().as_mut_slice() {
-        [Value::Object(map)] => Ok(std::mem::take(map)),
+    let tree =
+        text::decode(&bytes).and_then(|text| yaml::read(&text)).map_err(|(at, cause)| failed(Some(at), cause))?;
+    let only = if let [document] = tree.documents[..] { Some(tree.node(document).to_value()) } else { None };
+    match only.transpose().map_err(|cause| failed(None, cause))? {
+        Some(Value::Object(map)) => Ok(map),
         _ => Err(failed(None, "expected one JSON object".into())),
     }
 }
@@ -102,10 +108,11 @@ fn manifests_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
 
 pub fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Object>, FileError> {
     let failed = |(position, cause): Unreadable| FileError { file: name.to_owned(), position: Some(position), cause };
-    let file = Rc::new(File { name: name.to_owned(), text: text::decode(bytes).map_err(failed)? });
+    let text = text::decode(bytes).map_err(failed)?;
+    let file = Rc::new(File { name: name.to_owned(), tree: yaml::read(&text).map_err(failed)?, text });
     let mut objects = Vec::new();
-    for document in yaml::documents(&file.text).map_err(failed)? {
-        collect(&file, &document, ("", ""), &mut objects).map_err(failed)?;
+    for document in &file.tree.documents {
+        collect(&file, file.tree.node(*document), ("", ""), &mut objects).map_err(failed)?;
     }
     Ok(objects)
 }
@@ -113,29 +120,33 @@ pub fn parse(name: &str, bytes: &[u8]) -> Result<Vec<Object>, FileError> {
 /// Adds the object, or the items of a list, which may leave their type to the list.
 fn collect(
     file: &Rc<File>,
-    node: &Rc<Node>,
+    node: Node<'_>,
     implied: (&str, &str),
     objects: &mut Vec<Object>,
 ) -> Result<(), Unreadable> {
     if !node.is_map() {
-        return Err((node.start, "expected a Kubernetes object, which is a map with apiVersion and kind".into()));
+        return Err((node.start(), "expected a Kubernetes object, which is a map with apiVersion and kind".into()));
     }
-    let (api_version, kind) =
-        (node.text_of("apiVersion").unwrap_or(implied.0), node.text_of("kind").unwrap_or(implied.1));
-    if let Some(item_kind) = kind.strip_suffix("List").filter(|_| node.get("items").is_some()) {
-        let items = node.get("items").map_or(&[][..], |items| items.items());
-        return items.iter().try_for_each(|item| collect(file, item, (api_version, item_kind), objects));
+    let (api_version, kind) = (node.text_of("apiVersion"), node.text_of("kind"));
+    let (api_version, kind) = (api_version.as_deref().unwrap_or(implied.0), kind.as_deref().unwrap_or(implied.1));
+    if let Some((item_kind, items)) = kind.strip_suffix("List").zip(node.get("items")) {
+        return items.items().try_for_each(|item| collect(file, item, (api_version, item_kind), objects));
+    }
+    if objects.len() >= FREE_OBJECTS + file.text.len() / BYTES_PER_OBJECT {
+        return Err((node.start(), format!("the file has more than one object for every {BYTES_PER_OBJECT} bytes")));
     }
     let group = api_version.split_once('/').map_or("", |(group, _)| group);
     let is_meant_as_ours = kind.eq_ignore_ascii_case(cluster::KIND)
         || (group == cluster::GROUP && strsim::osa_distance(kind, cluster::KIND) <= 2);
     if kind.is_empty() && (node.get("spec").is_some() || !api_version.is_empty()) {
-        return Err((node.start, "this object has no kind".into()));
+        return Err((node.start(), "this object has no kind".into()));
     }
     if is_meant_as_ours && (api_version, kind) != (cluster::API_VERSION, cluster::KIND) {
-        return Err((node.start, format!("expected apiVersion {} and kind {}", cluster::API_VERSION, cluster::KIND)));
+        return Err((node.start(), format!("expected apiVersion {} and kind {}", cluster::API_VERSION, cluster::KIND)));
     }
-    objects.push(Object { file: file.clone(), kind: kind.to_owned(), group: group.to_owned(), node: node.clone() });
+    // Every item of a list has these, and no kind that we read comes near this length.
+    let [kind, group] = [kind, group].map(|name| shorten(name, 32).into_owned());
+    objects.push(Object { file: file.clone(), kind, group, slot: node.index });
     Ok(())
 }
 
@@ -144,20 +155,29 @@ impl Object {
         self.kind == cluster::KIND
     }
 
-    pub fn value(&self) -> Value {
-        self.node.to_value()
+    fn node(&self) -> Node<'_> {
+        self.file.tree.node(self.slot)
+    }
+
+    pub fn value(&self) -> Result<Value, FileError> {
+        self.node().to_value().map_err(|cause| self.error(cause))
+    }
+
+    /// Its `metadata`, which is null if it has none.
+    pub fn metadata(&self) -> Result<Value, FileError> {
+        self.node().get("metadata").map_or(Ok(Value::Null), Node::to_value).map_err(|cause| self.error(cause))
     }
 
     pub fn error(&self, cause: impl Into<String>) -> FileError {
-        FileError { file: self.file.name.clone(), position: Some(self.node.start), cause: cause.into() }
+        FileError { file: self.file.name.clone(), position: Some(self.node().start()), cause: cause.into() }
     }
 
     /// Where a finding's field stands, or else the nearest thing above it that is in the file.
     pub fn locate(&self, finding: &Finding) -> Position {
         match &finding.place {
-            Some(Place::Field(field)) => self.node.locate(field, None, &self.file.text),
-            Some(Place::Text(inside)) => self.node.locate(&finding.field, Some(*inside), &self.file.text),
-            None => self.node.locate(&finding.field, None, &self.file.text),
+            Some(Place::Field(field)) => self.node().locate(field, None, &self.file.text),
+            Some(Place::Text(inside)) => self.node().locate(&finding.field, Some(*inside), &self.file.text),
+            None => self.node().locate(&finding.field, None, &self.file.text),
         }
     }
 }

@@ -16,10 +16,11 @@ pub static RULE: Rule = Rule {
         harm: "One TidbCluster that tidb-operator cannot decode makes its whole list fail, so it stops reconciling \
                every tenant. Its parser, like PD's, knows only TOML 0.4. PD validates its whole file at each start.",
         fires: "A new or changed `config` is neither a map nor TOML 0.4 text, or is a map with the wrong type for a \
-                key that tidb-operator knows. Dotted keys, mixed arrays and hexadecimal numbers came after 0.4. No \
-                override or policy level eases these. It also fires on a value that stops this PD version from \
-                starting, such as `1` for a float; on `join`, `initial-cluster` and `force-new-cluster`, which can \
-                split PD; and on a plain value where the reconciler needs the section `log` or `security`.",
+                key that tidb-operator knows. Dotted keys, mixed arrays and hexadecimal numbers came after 0.4. It \
+                fires on a config past the limits on its size, and on a plain value in place of a section that \
+                tidb-operator writes into, such as `security`. No override or policy level eases these. It also fires \
+                on a value that stops this PD version from starting, such as `1` for a float; and on `join`, \
+                `initial-cluster` and `force-new-cluster`, which can split PD.",
         passes: "`[a.b]` headers; quoted keys with dots; unknown keys; `{}` and `\"\"`; mending one of two broken \
                  configs.",
         route: "Correct the line or key that the refusal names.",
@@ -61,6 +62,11 @@ fn judge(edit: &Edit<'_>, report: &mut Report, old: Option<Config<'_>>, new: Con
     let table = match new.effective(edit.install.reconciler) {
         Ok(table) => table,
         Err(_) if old.is_some_and(|old| old.value == new.value) => return,
+        Err(error @ ConfigError::TooCostly { position, .. }) => {
+            let harm = "tidb-guard cannot tell whether the reconciler could decode so large a config";
+            report.add(new.field(), error.to_string(), harm, "shorten the config").firm().at_position(position);
+            return;
+        }
         Err(error) => {
             let fix = "write the config as TOML 0.4 text, with `key = value` lines under [section] headers";
             let finding = report.add(new.field(), error.to_string(), undecodable(edit), fix).firm();
@@ -75,9 +81,23 @@ fn judge(edit: &Edit<'_>, report: &mut Report, old: Option<Config<'_>>, new: Con
         let fix = format!("give {key} {expected}, or write the config as TOML text");
         report.add(new.field(), format!("{key} is not {expected}"), undecodable(edit), fix).firm().at_key(&new, &key);
     }
-    let known = old.into_iter().filter_map(|old| Some(fatal_values(old.owner, &edit.settings(old)?))).flatten();
+    let stored = old.and_then(|old| Some((old, edit.settings(old)?)));
+    let known = stored.iter().flat_map(|(old, table)| flattened_sections(*old, table));
+    let flattened = flattened_sections(new, &table);
+    for key in beyond(known, flattened.clone(), |key| *key) {
+        if mistyped.iter().all(|(other, _)| other != key) {
+            let harm = match edit.is_managed() {
+                true => "The controller writes into this section, and could not act on this cluster",
+                false => "tidb-operator writes into this section, and would crash for every tenant",
+            };
+            let finding =
+                report.add(new.field(), format!("{key} is not a [section]"), harm, format!("correct or remove {key}"));
+            finding.at_key(&new, key).is_firm = !edit.is_managed();
+        }
+    }
+    let known = stored.iter().flat_map(|(old, table)| fatal_values(old.owner, table));
     for Problem { key, why } in beyond(known, fatal_values(new.owner, &table), |problem| problem.key.clone()) {
-        if mistyped.iter().all(|(other, _)| *other != key) {
+        if mistyped.iter().all(|(other, _)| *other != key) && !flattened.contains(&key.as_str()) {
             let place = new.position_of(&key).map(|position| format!(" at {position}")).unwrap_or_default();
             let fix = format!("correct or remove {key}");
             report.add(new.field(), format!("{key}{place}"), format!("This {why}"), fix).at_key(&new, &key);
@@ -93,22 +113,34 @@ fn wrong_types(file: &Config<'_>) -> Vec<(String, config::map_keys::KeyType)> {
 }
 
 fn fatal_values(owner: Resolved<'_>, table: &Table) -> Vec<Problem> {
-    if owner.component == Component::Pd {
-        let mut problems = startup::problems(table, owner.version().as_ref());
-        problems.extend(startup::logs_among_data(table, &owner.own.data_sub_dir));
-        return problems;
+    if owner.component != Component::Pd {
+        return Vec::new();
     }
-    let written_into = match owner.component {
-        Component::Tidb => &["log", "log.file", "security"][..],
-        Component::Tikv | Component::Tiflash => &["security"],
-        _ => &[],
+    let mut problems = startup::problems(table, owner.version().as_ref());
+    problems.extend(startup::logs_among_data(table, &owner.own.data_sub_dir));
+    problems
+}
+
+/// The sections that the reconciler writes into, where the file has a plain value instead.
+fn flattened_sections(file: Config<'_>, table: &Table) -> Vec<&'static str> {
+    let written_into = match (file.owner.component, file.key) {
+        (Component::Pd, _) => "dashboard security",
+        (Component::Tidb, _) => "log log.file security status",
+        (Component::Tiflash, "config.proxy") => "security server",
+        (Component::Tiflash, _) => {
+            "application flash flash.flash_cluster flash.proxy logger profiles profiles.default profiles.readonly quotas \
+             quotas.default quotas.default.interval raft security status storage storage.main storage.raft users \
+             users.default users.default.networks users.readonly users.readonly.networks"
+        }
+        (Component::Tiproxy, _) => {
+            "proxy security security.cluster-tls security.server-http-tls security.server-tls security.sql-tls"
+        }
+        (Component::Tikv | Component::Pump | Component::Tso | Component::Scheduling, _) => "security",
+        (Component::Ticdc | Component::Discovery, _) => "",
     };
-    let scalars = written_into.iter().filter(|key| config::get(table, key).is_some_and(|value| !value.is_table()));
-    scalars
-        .map(|key| Problem {
-            key: (*key).into(),
-            why: "must be a [section], since the reconciler writes into it".into(),
-        })
+    written_into
+        .split_whitespace()
+        .filter(|key| config::get(table, key).is_some_and(|value| !value.is_table()))
         .collect()
 }
 

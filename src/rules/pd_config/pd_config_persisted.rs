@@ -147,7 +147,8 @@ fn audit(edit: &Edit<'_>, report: &mut Report) {
     let Some(pd) = edit.new.component(Component::Pd).filter(|pd| pd.replicas() > 0 && !pd.is_suspended()) else {
         return;
     };
-    let wanted = settings::in_file(&edit.settings(pd.config()).unwrap_or_default(), pd.version().as_ref());
+    let Some(file) = edit.settings(pd.config()) else { return report.lacks("spec.pd.config", "it is not valid") };
+    let wanted = settings::in_file(&file, pd.version().as_ref());
     for (key, Wanted { setting, value }) in wanted {
         let live = match edit.facts.pd.config.get() {
             Ok(live) => live,

@@ -18,13 +18,15 @@ pub static RULE: Rule = Rule {
                Pending with no event, so a rolling restart takes a member down for good.",
         fires: "A component's effective `schedulerName` changes, by removal too, or a new cluster names a custom one, \
                 and that scheduler holds no fresh Lease. The default scheduler's Lease is \
-                `kube-system/kube-scheduler`; any other's has the scheduler's name, with or without a `-suffix`, in \
-                any namespace. It also fires when the edit restarts pods under a scheduler whose Lease has expired. It \
+                `kube-system/kube-scheduler`; any other's has the scheduler's name, with or without a `-suffix`. If \
+                several namespaces have such a Lease, only one counts: `kube-system`, or else the one that had it \
+                first. It also fires when the edit restarts pods under a scheduler whose Lease has expired. It \
                 only warns when the edit only adds pods, when a custom scheduler already in use has no Lease at all, \
                 or when Leases cannot be read.",
         passes: "Empty to `default-scheduler` and back; removal at one level while the other still names it; edits \
                  that touch no pod; a scheduler declared by `--known-scheduler` or a policy's `schedulers`.",
-        route: "Start the scheduler, or name one that runs. If it runs without a Lease, declare it.",
+        route: "Start the scheduler, or name one that runs. If it runs without a Lease, declare it. If it has moved to \
+                another namespace, delete the Lease that it left behind.",
     },
     check: Some(check),
     audit: Audit::With(audit),
@@ -152,6 +154,10 @@ fn liveness<'a>(edit: &Edit<'a>, scheduler: &str) -> Liveness<'a> {
         Ok(leases) => leases.values().filter(|lease| belongs_to(lease, scheduler)),
         Err(why) => return Liveness::Unknown(why),
     };
+    // A tenant can make a Lease of any name, but none in `kube-system`, and none that is older than the scheduler's.
+    let seniority = |lease: &Lease| (lease.namespace != "kube-system", lease.created, lease.name != scheduler);
+    let home = leases.clone().min_by_key(|lease| seniority(lease)).map(|lease| &lease.namespace);
+    let leases = leases.filter(|lease| Some(&lease.namespace) == home);
     match leases.clone().max_by_key(|lease| lease.held_until) {
         None => Liveness::NoLease,
         Some(lease) if lease.held_until >= Some(edit.now) => Liveness::Alive,
@@ -178,7 +184,7 @@ fn expired(scheduler: &str, lease: &Lease) -> String {
 
 fn fix(scheduler: &str) -> String {
     format!(
-        "start {}, or name a scheduler that runs. If it runs without a Lease, declare it with `--known-scheduler {}` \
+        "start {}, or name a scheduler that runs. If it runs without a Lease, declare it with `--known-scheduler={}` \
          or in a GuardPolicy's `schedulers`",
         echo_name(scheduler),
         shell_word(&crate::api::text::shorten(scheduler, 253)),

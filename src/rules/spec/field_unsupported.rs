@@ -24,8 +24,12 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     if !edit.is_managed() {
         return;
     }
-    let known = std::iter::once(edit.old).flatten().flat_map(|old| unsupported(&old.spec_value()));
-    for one in beyond(known, unsupported(&edit.new.spec_value()), |one| without_indices(&one.field)) {
+    let found = match edit.new.spec_value() {
+        Ok(spec) => unsupported(&spec),
+        Err(error) => return report.lacks("the spec", &error.to_string()),
+    };
+    let known = edit.old.iter().flat_map(|old| old.spec_value()).flat_map(|spec| unsupported(&spec));
+    for one in beyond(known, found, |one| without_indices(&one.field)) {
         let (change, fix) = match one.cause {
             Cause::Refused(why) => {
                 (format!("is not supported: {why}"), "remove it, or use tidb-operator for this cluster".into())

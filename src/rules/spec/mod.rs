@@ -4,8 +4,9 @@ mod field_unsupported;
 mod name_invalid;
 mod problems;
 mod spec_invalid;
+mod status_invalid;
 
 pub const FAMILY: super::Family = super::Family {
     title: "The manifest itself",
-    rules: &[&spec_invalid::RULE, &name_invalid::RULE, &field_unsupported::RULE],
+    rules: &[&spec_invalid::RULE, &status_invalid::RULE, &name_invalid::RULE, &field_unsupported::RULE],
 };

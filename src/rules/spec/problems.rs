@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{Container, EnvVar};
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity as KubeQuantity;
 
 use crate::api::decode::child_field;
 use crate::api::spec::Resources;
@@ -65,6 +64,10 @@ impl Problems {
             spec.start_script_v2_feature_flags.iter().filter(|flag| !START_SCRIPT_FLAGS.contains(&flag.as_str()))
         {
             self.add("spec.startScriptV2FeatureFlags", format!("{} is not a flag", echo(flag)), "remove it");
+        }
+        let mut services = BTreeSet::new();
+        for (index, _) in spec.pdms.iter().enumerate().filter(|(_, service)| !services.insert(&service.name)) {
+            self.add(format!("spec.pdms[{index}].name"), "is repeated", "give each service one entry");
         }
         if spec.cluster.as_ref().is_some_and(|target| target.name.is_empty() && !target.namespace.is_empty()) {
             self.add("spec.cluster.name", "is missing", "name the cluster to join");
@@ -204,11 +207,6 @@ impl Problems {
                 self.in_container(&one.field(&format!("{key}[{index}]")), container, is_patch);
             }
         }
-        for (index, volume) in own.additional_volumes.iter().enumerate() {
-            if let Some(limit) = volume.empty_dir.as_ref().and_then(|dir| dir.size_limit.as_ref()) {
-                self.quantity(|| one.field(&format!("additionalVolumes[{index}].emptyDir.sizeLimit")), limit);
-            }
-        }
         for (index, variable) in own.env.iter().enumerate().filter(|_| one.component != Component::Tiproxy) {
             if let Some((wrong, fix)) = self.env_problem(variable) {
                 self.add(one.field(&format!("env[{index}]")), format!("{} {wrong}", echo_name(&variable.name)), fix);
@@ -224,24 +222,12 @@ impl Problems {
             self.list.push(Problem { field, identity: wrong.clone(), wrong, fix, is_only_warning: is_patch });
         }
         let Some(resources) = &container.resources else { return };
-        let [requests, limits] =
-            [("requests", &resources.requests), ("limits", &resources.limits)].map(|(key, amounts)| {
-                let read = |(name, amount): (&String, &KubeQuantity)| {
-                    let field = || child_field(&format!("{field}.resources.{key}"), name);
-                    Some((name.clone(), self.quantity(field, amount)?))
-                };
-                amounts.iter().flatten().filter_map(read).collect::<Resources>()
-            });
+        // One that is no quantity is a fault already.
+        let [requests, limits] = [&resources.requests, &resources.limits].map(|amounts| {
+            let amounts = amounts.iter().flatten();
+            amounts.filter_map(|(name, amount)| Some((name.clone(), amount.0.parse().ok()?))).collect::<Resources>()
+        });
         self.within_limits(|| format!("{field}.resources"), &requests, &limits);
-    }
-
-    /// Kubernetes' types hold a quantity as any text.
-    fn quantity(&mut self, field: impl FnOnce() -> String, amount: &KubeQuantity) -> Option<Quantity> {
-        let quantity = amount.0.parse().ok();
-        if quantity.is_none() {
-            self.add(field(), format!("{} is not a quantity", echo(&amount.0)), "write it like 500m, 1G or 1Gi");
-        }
-        quantity
     }
 
     /// `limits.storage` is the capacity that a store may use, which may well be less than its volume.

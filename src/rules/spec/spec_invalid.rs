@@ -2,7 +2,7 @@ use super::problems::problems;
 use crate::api::decode::Fault;
 use crate::api::guard_policy::Level;
 use crate::api::{Component, TidbCluster, keys};
-use crate::rules::finding::{beyond, without_indices};
+use crate::rules::finding::{beyond, new_faults, without_indices};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {
@@ -12,8 +12,8 @@ pub static RULE: Rule = Rule {
         summary: "The spec would hold a value that the reconciler cannot act on.",
         harm: "On a failed validation tidb-operator skips the cluster on every pass, with no failover, and leaves it \
                shown as Ready. With a request above its limit, the first pod to restart cannot be created again.",
-        fires: "The edit adds a value of the wrong type, which no override or policy level eases; a request above its \
-                limit; or an error in `replicas`, `env`, a sidecar's image or resources, storage requests, `dataSubDir`, \
+        fires: "The edit adds a value of the wrong type or `{{` in TiDB's `arguments`, or takes the spec past the \
+                limits on its size, none of which an override or policy level eases; a request above its limit; or an error in `replicas`, `env`, a sidecar's image or resources, storage requests, `dataSubDir`, \
                 `createPassword`, log volume \
                 names, `evictLeaderTimeout`, `scalePolicy`, source ranges, `pdAddresses`, start script flags, \
                 `configUpdateStrategy`, TiFlash's log paths, or the value of one of our annotations.",
@@ -28,10 +28,18 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
-    let same_fault = |fault: &&Fault| (without_indices(&fault.field), fault.why.clone());
-    for fault in beyond(edit.old.into_iter().flat_map(faults), faults(edit.new).collect(), same_fault) {
-        let harm = "The reconciler could not decode this cluster";
-        report.add(&fault.field, &fault.why, harm, "give the field a value of that type, or remove it").firm();
+    for fault in new_faults(edit.old.into_iter().flat_map(faults), faults(edit.new)) {
+        let (harm, fix) = match fault.why.starts_with("has more than") {
+            true => ("tidb-guard cannot judge so large an object", "make it smaller"),
+            false => {
+                ("The reconciler could not decode this cluster", "give the field a value of that type, or remove it")
+            }
+        };
+        report.add(fault.field, fault.why, harm, fix).firm();
+    }
+    if !edit.is_managed() && has_template_in_arguments(edit.new) && !edit.old.is_some_and(has_template_in_arguments) {
+        let harm = "tidb-operator runs them through Go's templates, and can crash on that for every tenant";
+        report.add("spec.tidb.arguments", "has {{", harm, "remove the braces").firm();
     }
     let problems_in = |cluster| problems(cluster, edit.is_managed());
     // A value that could not be decoded would also show as missing.
@@ -45,10 +53,14 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     }
 }
 
+fn has_template_in_arguments(cluster: &TidbCluster) -> bool {
+    cluster.spec.tidb.iter().flat_map(|tidb| &tidb.arguments).any(|argument| argument.contains("{{"))
+}
+
 /// Slots have a rule of their own.
-fn faults(cluster: &TidbCluster) -> impl Iterator<Item = &Fault> {
+fn faults(cluster: &TidbCluster) -> Vec<Fault> {
     let is_slots = |field: &str| {
         Component::ALL.into_iter().filter_map(Component::slots_key).any(|key| field == keys::annotation_field(key))
     };
-    cluster.faults.iter().filter(move |fault| !is_slots(&fault.field))
+    cluster.faults.iter().filter(|fault| !is_slots(&fault.field)).cloned().chain(cluster.go_faults()).collect()
 }

@@ -78,7 +78,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
 
 /// Status does not say what a stuck rollout started from, so only going back to the defaults counts as its revert.
 fn has_default_locations(edit: &Edit<'_>, new: Resolved<'_>) -> bool {
-    let settings = edit.settings(new.config()).unwrap_or_default();
+    let Some(settings) = edit.settings(new.config()) else { return false };
     new.own.data_sub_dir.is_empty()
         && tikv_dirs(new, &settings) == tikv_dirs(new, &Table::new())
         && text(&settings, "storage.engine").is_none_or(|engine| engine == "raft-kv")

@@ -30,7 +30,10 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         };
         let retained: Ordinals = claims.filter_map(|claim| claim.ordinal(edit.new.name(), new.component)).collect();
         let Some(highest) = retained.highest() else { continue };
-        let left_out = retained.without(&edit.desired(edit.new, new.component));
+        // tidb-operator also runs the spares of a status that is restored with the cluster.
+        let status = edit.new.status().filter(|_| !edit.is_managed()).and_then(|status| status.of(new.component));
+        let pods = new.replicas().saturating_add(status.map_or(0, |status| status.spares(new.component, 0)));
+        let left_out = retained.without(&Ordinals::desired(pods, &edit.new.slots(new.component)));
         if left_out.is_empty() {
             let change =
                 format!("takes over the retained volumes of {}", pod_names(edit.new, new.component, &retained));

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{Container, SecurityContext};
+use k8s_openapi::api::core::v1::Container;
 
+use super::foreign_pd::{ForeignPd, foreign_pds};
+use super::host_access::{Access, host_access};
+use super::spares::Spares;
 use crate::api::guard_policy::Limits;
-use crate::api::pod_shape::{runs_helper, sets_sysctls_as_root};
-use crate::api::text::{echo, echo_name, list};
-use crate::api::{Component, Resolved, TidbCluster, Volume, keys, version};
+use crate::api::pod_shape::runs_helper;
+use crate::api::spec::ComponentSpec;
+use crate::api::text::{count, echo, echo_name, list};
+use crate::api::{Component, Resolved, TidbCluster, Volume, version};
 
 pub struct Breach {
     /// The key under `limits`.
@@ -21,11 +25,15 @@ pub struct Breach {
     pub fix: String,
 }
 
-pub fn breaches(limits: &Limits, cluster: &TidbCluster) -> Vec<Breach> {
+pub fn breaches(limits: &Limits, cluster: &TidbCluster, spares: impl Fn(Resolved<'_>) -> Spares) -> Vec<Breach> {
     let mut found = Breaches { limits, list: Vec::new() };
-    found.replicas(cluster);
+    found.replicas(cluster, spares);
     found.whole_cluster(cluster);
-    for one in cluster.components().chain(cluster.component(Component::Discovery)) {
+    // Discovery runs, and inherits, without a block too.
+    let blank = ComponentSpec::default();
+    let discovery =
+        Resolved { cluster, component: Component::Discovery, own: cluster.spec.discovery.as_deref().unwrap_or(&blank) };
+    for one in cluster.components().chain([discovery]) {
         found.storage(one);
         found.images(one);
         found.version(one);
@@ -44,18 +52,31 @@ impl Breaches<'_> {
         self.list.push_mut(Breach { limit, subject, excess: 0, field, found, fix })
     }
 
-    fn replicas(&mut self, cluster: &TidbCluster) {
+    fn replicas(&mut self, cluster: &TidbCluster, spares: impl Fn(Resolved<'_>) -> Spares) {
         for (key, bounds) in &self.limits.replicas {
             let Some(component) = Component::from_key(key) else { continue };
-            let replicas = cluster.replicas(component);
-            let too_few = bounds.min.filter(|min| replicas < min.0).map(|min| (min.0, "at least"));
-            let too_many = bounds.max.filter(|max| replicas > max.0).map(|max| (max.0, "at most"));
-            if let Some((bound, side)) = too_few.or(too_many) {
-                let field =
-                    cluster.component(component).map_or(format!("spec.{key}.replicas"), |one| one.field("replicas"));
-                let fix = format!("use {side} {bound} {component} replicas");
-                self.add("replicas", format!("{key} {side}"), field, format!("is {replicas}"), fix).excess =
-                    replicas.abs_diff(bound).into();
+            let (block, replicas) = (cluster.component(component), cluster.replicas(component));
+            let field = || block.map_or(format!("spec.{key}.replicas"), |one| one.field("replicas"));
+            if let Some(min) = bounds.min.map(|min| min.0).filter(|min| replicas < *min) {
+                let fix = format!("use at least {min} {component} replicas");
+                self.add("replicas", format!("{key} at least"), field(), format!("is {replicas}"), fix).excess =
+                    (min - replicas).into();
+            }
+            let Some((max, block)) = bounds.max.map(|max| max.0).zip(block) else { continue };
+            // Apart from the spares, or those that a failover has added could be turned into replicas.
+            if replicas > max {
+                let fix = format!("use at most {max} {component} replicas");
+                self.add("replicas", format!("{key} at most"), field(), format!("is {replicas}"), fix).excess =
+                    (replicas - max).into();
+            }
+            let Spares { count: extra, field } = spares(block);
+            let (pods, tolerable) = (u64::from(replicas) + extra, u64::from(replicas.max(max)));
+            if pods > tolerable {
+                let found =
+                    format!("{} and {} make {pods} pods", count(replicas.into(), "replica"), count(extra, "spare"));
+                let fix =
+                    format!("keep {component} replicas, failure records and spareVolReplaceReplicas to {max} in all");
+                self.add("replicas", format!("{key} spares"), field, found, fix).excess = (pods - tolerable).into();
             }
         }
     }
@@ -68,17 +89,9 @@ impl Breaches<'_> {
         if self.limits.allow_foreign_pd != Some(false) {
             return;
         }
-        let fix = || "use a PD in this namespace".to_owned();
-        if let Some((target, namespace)) = cluster.joins().zip(cluster.joined_namespace()) {
-            let in_other_domain = !target.is_in_domain(&cluster.spec.cluster_domain);
-            // The name is pasted into an address, so one with a dot in it can lead anywhere.
-            if namespace != cluster.namespace() || in_other_domain || !crate::api::text::is_dns_label(&target.name) {
-                let subject = format!("{namespace}/{}/{}", target.name, target.cluster_domain);
-                self.add("allowForeignPD", subject, "spec.cluster".into(), "is outside this namespace".into(), fix());
-            }
-        }
-        for address in &cluster.spec.pd_addresses {
-            self.add("allowForeignPD", address.clone(), "spec.pdAddresses".into(), "names an outside PD".into(), fix());
+        for ForeignPd { field, address } in foreign_pds(cluster) {
+            let (found, fix) = ("names a PD outside this namespace".into(), "use a PD in this namespace".into());
+            self.add("allowForeignPD", address, field, found, fix);
         }
     }
 
@@ -167,61 +180,16 @@ impl Breaches<'_> {
         if self.limits.allow_host_access != Some(false) {
             return;
         }
-        let own = one.own;
-        let mut refuse = |field: String, what: String| {
+        for Access { field, what } in host_access(one) {
             let found = format!("{} {what}", one.component);
-            self.add("allowHostAccess", found.clone(), field, found, "remove it".into());
-        };
-        // An empty `discovery` block changes nothing, so only what it sets itself counts.
-        if one.host_network() && (one.component != Component::Discovery || own.host_network.is_some()) {
-            refuse(
-                if own.host_network.is_some() { one.field("hostNetwork") } else { "spec.hostNetwork".into() },
-                "uses the host's network".into(),
-            );
-        }
-        if sets_sysctls_as_root(one) {
-            let block = if own.annotations.contains_key(keys::SYSCTL_INIT) { one.block() } else { "spec".into() };
-            refuse(
-                format!("{block}.annotations[{}]", keys::SYSCTL_INIT),
-                "sets sysctls from a privileged container".into(),
-            );
-        }
-        for (index, volume) in own.additional_volumes.iter().enumerate() {
-            if let Some(host) = &volume.host_path {
-                refuse(
-                    one.field(&format!("additionalVolumes[{index}].hostPath")),
-                    format!("mounts the host's {}", echo(&host.path)),
-                );
-            }
-        }
-        let is_privileged =
-            |context: Option<&SecurityContext>| context.is_some_and(|context| context.privileged == Some(true));
-        if own.privileged || is_privileged(own.security_context.as_deref()) {
-            refuse(
-                one.field(if own.privileged { "privileged" } else { "securityContext.privileged" }),
-                "runs privileged".into(),
-            );
-        }
-        for (key, sidecar) in
-            [("logTailer", &own.log_tailer), ("slowLogTailer", &own.slow_log_tailer), ("initializer", &own.initializer)]
-        {
-            if is_privileged(sidecar.as_ref().and_then(|sidecar| sidecar.security_context.as_deref())) {
-                refuse(one.field(&format!("{key}.securityContext.privileged")), format!("runs its {key} privileged"));
-            }
-        }
-        for (field, container) in
-            containers(one).filter(|(_, container)| is_privileged(container.security_context.as_ref()))
-        {
-            refuse(
-                format!("{field}.securityContext.privileged"),
-                format!("runs {} privileged", echo_name(&container.name)),
-            );
+            let fix = "remove it, or have the policy's owner set limits.allowHostAccess: true".into();
+            self.add("allowHostAccess", found.clone(), field, found, fix);
         }
     }
 }
 
 /// The user's own containers, each with its field.
-fn containers<'a>(one: Resolved<'a>) -> impl Iterator<Item = (String, &'a Container)> {
+pub fn containers<'a>(one: Resolved<'a>) -> impl Iterator<Item = (String, &'a Container)> {
     let lists =
         [("initContainers", &one.own.init_containers), ("additionalContainers", &one.own.additional_containers)];
     lists.into_iter().flat_map(move |(key, containers)| {

@@ -2,9 +2,12 @@
 
 mod breaches;
 mod delete_protected;
+mod foreign_pd;
+mod host_access;
 mod override_invalid;
 pub mod policy_invalid;
 mod policy_limit;
+mod spares;
 
 pub const FAMILY: super::Family = super::Family {
     title: "Policy and overrides",

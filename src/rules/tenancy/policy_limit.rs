@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
 
-use super::breaches::breaches;
-use crate::api::guard_policy::Level;
+use super::breaches::{Breach, breaches};
+use super::spares::{spares_after, spares_before};
+use crate::api::guard_policy::{Level, Limits};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {
@@ -12,8 +13,13 @@ pub static RULE: Rule = Rule {
         harm: "The platform team has set bounds for this namespace.",
         fires: "The edit breaks a limit, or goes further past one. Limits are judged on the merged pod, with its \
                 sidecars, helper and init containers. An absent value fails a limit that is set: no storage class, a \
-                tag that is no version, the default helper image, or no block for a component with a minimum.",
-        passes: "Moving toward the limit; other edits to a cluster that was already past it.",
+                tag that is no version, the default helper image, or no block for a component with a minimum. A \
+                maximum of replicas also counts the spares that failure records in `status` and \
+                `spareVolReplaceReplicas` add. Any policy with `limits` refuses host access and a PD outside the \
+                namespace, unless it allows them. Our controller makes a managed cluster's pods, so there host access \
+                is refused with no policy too.",
+        passes: "Moving toward the limit; other edits to a cluster that was already past it, as after a failover; \
+                 restoring a cluster with its failure records onto the spares' volumes.",
         route: "Stay within the limit, or ask the policy's owner to change it or to apply an override.",
     },
     check: Some(check),
@@ -23,34 +29,39 @@ pub static RULE: Rule = Rule {
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
     for policy in edit.policies.iter() {
-        let found = breaches(&policy.spec.limits, edit.new);
-        if found.is_empty() {
-            continue;
-        }
-        let before = edit.old.map(|old| breaches(&policy.spec.limits, old)).unwrap_or_default();
-        let tolerated: BTreeMap<_, _> =
-            before.iter().map(|breach| ((breach.limit, &breach.subject), breach.excess)).collect();
-        for breach in &found {
-            if tolerated.get(&(breach.limit, &breach.subject)).is_some_and(|excess| breach.excess <= *excess) {
-                continue;
-            }
+        for breach in new_breaches(edit, &policy.spec.limits) {
             let (name, limit) = (&policy.name, format!("spec.limits.{}", breach.limit));
-            if policy
+            let is_unreadable = policy
                 .problems
                 .iter()
-                .any(|problem| problem.field.starts_with(&limit) || limit.starts_with(&problem.field))
-            {
-                let harm = format!("GuardPolicy {name} has a {limit} that cannot be read, so it allows nothing new");
-                report.add(
-                    &breach.field,
-                    &breach.found,
-                    harm,
+                .any(|problem| problem.field.starts_with(&limit) || limit.starts_with(&problem.field));
+            let (harm, fix) = match is_unreadable {
+                true => (
+                    format!("GuardPolicy {name} has a {limit} that cannot be read, so it allows nothing new"),
                     format!("have the owner of GuardPolicy {name} repair it"),
-                );
-            } else {
-                let harm = format!("GuardPolicy {name} does not allow this (limits.{})", breach.limit);
-                report.add(&breach.field, &breach.found, harm, &breach.fix);
-            }
+                ),
+                false => (format!("GuardPolicy {name} does not allow this (limits.{})", breach.limit), breach.fix),
+            };
+            report.add(breach.field, breach.found, harm, fix);
         }
     }
+    let is_decided = edit.policies.iter().any(|policy| policy.spec.limits.allow_host_access.is_some());
+    if edit.is_managed() && !is_decided {
+        for breach in new_breaches(edit, &Limits { allow_host_access: Some(false), ..Limits::default() }) {
+            let harm = "The controller makes these pods with its own rights, and no GuardPolicy allows host access";
+            let fix = "remove it, or have a GuardPolicy for this namespace set limits.allowHostAccess: true";
+            report.add(breach.field, breach.found, harm, fix);
+        }
+    }
+}
+
+fn new_breaches(edit: &Edit<'_>, limits: &Limits) -> Vec<Breach> {
+    let mut found = breaches(limits, edit.new, |one| spares_after(edit, one));
+    if let Some(old) = edit.old.filter(|_| !found.is_empty()) {
+        let before = breaches(limits, old, |one| spares_before(edit, one));
+        let tolerated: BTreeMap<_, _> =
+            before.iter().map(|breach| ((breach.limit, &breach.subject), breach.excess)).collect();
+        found.retain(|breach| tolerated.get(&(breach.limit, &breach.subject)).is_none_or(|was| breach.excess > *was));
+    }
+    found
 }

@@ -53,6 +53,7 @@ pub struct Case {
     pub install: Install,
     sets: Sets,
     claims: BTreeMap<String, usize>,
+    leases: Vec<String>,
     pub pd: Option<Value>,
     policies: Vec<Value>,
     pub schema: bool,
@@ -106,6 +107,8 @@ impl Case {
             .flat_map(|(template, count)| (0..*count).map(|n| cluster::claim(namespace, template, n)));
         let policies =
             self.policies.iter().enumerate().map(|(n, spec)| cluster::policy(namespace, &n.to_string(), spec.clone()));
-        sets.chain(claims).chain(policies).collect()
+        let leases =
+            self.leases.iter().map(|name| cluster::lease(name, true).with(json!({"metadata.namespace": namespace})));
+        sets.chain(claims).chain(policies).chain(leases).collect()
     }
 }

@@ -1,14 +1,16 @@
 pub mod case;
 pub mod cluster;
 pub mod https;
+pub mod relay;
+mod rules;
 pub mod stack;
 pub mod webhook;
 
-use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+pub use rules::Rules;
 use serde_json::Value;
 use testbed::Output;
 
@@ -39,19 +41,7 @@ pub fn tidb_guard(dir: &Path, args: &[&str], input: &str) -> Output {
     Output { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
 }
 
-/// The rules that refused, and those that warned.
-#[derive(Debug, Default, PartialEq)]
-pub struct Rules {
-    pub deny: BTreeSet<String>,
-    pub warn: BTreeSet<String>,
-}
-
 impl Rules {
-    pub fn new(deny: &[&str], warn: &[&str]) -> Self {
-        let set = |ids: &[&str]| ids.iter().map(ToString::to_string).collect();
-        Self { deny: set(deny), warn: set(warn) }
-    }
-
     /// From the JSON of `check` or `audit`.
     pub fn reported(report: &Value) -> Self {
         let at = |level: &str| {
@@ -59,19 +49,6 @@ impl Rules {
             findings.map(|finding| finding["rule"].as_str().unwrap().to_owned()).collect()
         };
         Self { deny: at("deny"), warn: at("warn") }
-    }
-
-    /// From kubectl, which must have failed with `(Forbidden)` if, and only if, a rule refused.
-    #[track_caller]
-    pub fn printed(output: &Output) -> Self {
-        let after = |prefix: &str| {
-            let tagged = output.stderr.lines().filter_map(|line| line.strip_prefix(prefix)?.split_once(']'));
-            tagged.map(|(id, _)| id.to_owned()).collect::<BTreeSet<_>>()
-        };
-        let rules = Self { deny: after("  ["), warn: after("Warning: [") };
-        assert_eq!(output.success(), rules.deny.is_empty(), "{}", output.stderr);
-        assert_eq!(output.stderr.contains("(Forbidden)"), !rules.deny.is_empty(), "{}", output.stderr);
-        rules
     }
 }
 

@@ -2,14 +2,15 @@
 //!
 //! It has no controller manager, so no pod is ever made. Tests share one, each in namespaces of its own.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use testbed::pd::{Seed, Simulator};
 use testbed::{Authority, ControlPlane, Options, Output, eventually};
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 
-use super::cluster::{self, CLUSTER_ID};
+use super::cluster::{self, CLUSTER_ID, Edited};
 use super::{in_repo, upstream};
 
 /// The identity that the shipped webhook configurations exempt.
@@ -22,6 +23,7 @@ pub struct Stack {
     pub authority: Authority,
     /// Has only the rights that the manifests give the webhook.
     pub webhook_kubeconfig: PathBuf,
+    uids: Mutex<HashMap<String, String>>,
 }
 
 impl Stack {
@@ -52,8 +54,13 @@ impl Stack {
             plane.apply(&std::fs::read_to_string(in_repo(file)).unwrap()).await.unwrap();
         }
         let webhook_kubeconfig = plane.kubeconfig_for("tidb-guard", "tidb-guard-webhook").await.unwrap();
-        let stack =
-            Self { plane, pd: Simulator::start().unwrap(), authority: Authority::new().unwrap(), webhook_kubeconfig };
+        let stack = Self {
+            plane,
+            pd: Simulator::start().unwrap(),
+            authority: Authority::new().unwrap(),
+            webhook_kubeconfig,
+            uids: Mutex::default(),
+        };
         stack.put(&cluster::surroundings()).await;
         stack
     }
@@ -88,11 +95,32 @@ impl Stack {
             .unwrap()
     }
 
+    /// Stores a `shop` in the namespace if it has none.
+    pub async fn uid_of_shop(&self, namespace: &str) -> String {
+        let mut uids = self.uids.lock().await;
+        if !uids.contains_key(namespace) {
+            if self.run(&format!("get tc shop -n {namespace} --ignore-not-found")).await.is_empty() {
+                self.put(&[cluster::manifest(namespace)]).await;
+            }
+            uids.insert(namespace.into(), self.get(namespace).await["metadata"]["uid"].as_str().unwrap().into());
+        }
+        uids[namespace].clone()
+    }
+
+    /// The review as someone who can read its namespace's `shop` could write it.
+    pub async fn with_uid(&self, review: &Value) -> Value {
+        if !review["request"]["oldObject"]["metadata"].is_object() {
+            return review.clone();
+        }
+        let uid = self.uid_of_shop(review["request"]["namespace"].as_str().unwrap()).await;
+        review.with(json!({"request.oldObject.metadata.uid": uid}))
+    }
+
     /// Stands in for the reconciler: gives `shop` this status.
     pub async fn set_status(&self, namespace: &str, status: &Value) {
         let patch = json!([{"op": "add", "path": "/status", "value": status}]).to_string();
         let patch = ["patch", "tc", "shop", "-n", namespace, "--type=json", "-p", &patch];
-        self.plane.kubectl(&patch).await.unwrap().ok().unwrap();
+        self.plane.kubectl(&[&patch[..], &RECONCILER].concat()).await.unwrap().ok().unwrap();
     }
 
     /// Starts a healthy PD that matches the cluster's spec and status.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use testbed::{Process, eventually, free_port};
 
 use super::cluster::{self, Edited};
-use super::https::{self, Connection};
+use super::https::{self, Caller, Connection};
 use super::stack::Stack;
 use super::{BINARY, in_repo};
 
@@ -17,7 +17,7 @@ pub struct Webhook<'a> {
     name: String,
     pub dir: PathBuf,
     pub port: u16,
-    ops_port: u16,
+    pub ops_port: u16,
     pub process: Process,
 }
 
@@ -101,11 +101,16 @@ impl<'a> Webhook<'a> {
     }
 
     pub async fn connect(&self) -> anyhow::Result<Connection> {
-        Connection::open(self.port, &self.stack.authority.ca_pem()).await
+        self.connect_as(&Caller::default()).await
     }
 
-    /// Posts a review straight to the webhook, and gives the response in it.
+    pub async fn connect_as(&self, caller: &Caller) -> anyhow::Result<Connection> {
+        Connection::open(self.port, &self.stack.authority.ca_pem(), caller).await
+    }
+
+    /// Posts a review straight to the webhook, with the stored cluster's uid, and gives the response in it.
     pub async fn ask(&self, path: &str, review: &Value) -> Value {
+        let review = self.stack.with_uid(review).await;
         let (status, body) = self.connect().await.unwrap().post(path, review.to_string()).await.unwrap();
         assert_eq!(status, 200, "{body}");
         serde_json::from_str::<Value>(&body).unwrap()["response"].take()

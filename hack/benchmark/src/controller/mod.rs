@@ -15,7 +15,7 @@ use crate::Effort;
 use crate::api::{Api, cluster_path, in_parallel};
 use crate::product::Product;
 use crate::report::{Targets, figure, percentile, print_table};
-use crate::usage::{cpu_seconds, peak_mib};
+use crate::usage::cpu_seconds;
 use audit_log::AuditLog;
 use fleet::{NAME, Original, namespace};
 
@@ -110,7 +110,7 @@ async fn one_round(controller: &Product, plane: &ControlPlane, clusters: usize, 
     let writes = log.writes()?.into_iter().filter(|write| write.is_the_controllers());
     let (renewals, others): (Vec<_>, Vec<_>) = writes.partition(|write| write.object_ref.resource == "leases");
     ensure!(!renewals.is_empty(), "the audit log misses the controller's Lease, so it may miss other writes");
-    Ok(Cost { peak_mib: peak_mib(&controller.process)?, cores, writes: others.len() })
+    Ok(Cost { peak_mib: controller.process.peak_mib()?, cores, writes: others.len() })
 }
 
 /// Makes the first clusters' PDs hang, and waits until the controller is stuck on all of them.

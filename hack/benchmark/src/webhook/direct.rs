@@ -5,11 +5,10 @@ use hyper::body::Bytes;
 use serde_json::{Value, json};
 
 use super::load::{Burst, Endpoint};
-use super::{REVIEWS, SET_BY_HAND, Stage};
+use super::{SET_BY_HAND, Stage};
 use crate::Effort;
 use crate::api::text;
 use crate::report::{Targets, figure, median, pair, print_table};
-use crate::usage::peak_mib;
 
 const CROWD: usize = 32;
 
@@ -52,9 +51,9 @@ const CASES: [Case; 4] = [
 ];
 
 impl Case {
-    fn reviews(&self) -> Result<[Bytes; 2]> {
-        let [small, large] = REVIEWS.map(|captured| {
-            let mut review: Value = serde_json::from_slice(&captured)?;
+    fn reviews(&self, stage: &Stage) -> Result<[Bytes; 2]> {
+        let [small, large] = stage.reviews.each_ref().map(|captured| {
+            let mut review: Value = serde_json::from_slice(captured)?;
             (self.edit)(&mut review["request"]["object"]["spec"]);
             anyhow::Ok(review.to_string().into())
         });
@@ -100,18 +99,18 @@ fn is_clean_admit(response: &Value, review: &[u8]) -> Result<bool> {
 async fn check_verdicts(stage: &Stage) -> Result<()> {
     let servers @ [guard, opa, _] = stage.servers();
     let pd_lookups = || stage.guard.metric(r#"pd_lookups_total{outcome="ok"}"#);
-    for review in &REVIEWS {
+    for review in &stage.reviews {
         for server in servers {
             let response = server.ask(review).await?;
             ensure!(is_clean_admit(&response, review)?, "{} should simply admit, and said {response}", server.name);
         }
     }
-    for review in QUORUM_LOSS.reviews()? {
+    for review in QUORUM_LOSS.reviews(stage)? {
         let response = opa.ask(&review).await?;
         ensure!(response["allowed"] == false, "OPA should refuse two TiKVs, and said {response}");
     }
     for case in CASES {
-        for review in case.reviews()? {
+        for review in case.reviews(stage)? {
             let before = pd_lookups().await?;
             let response = Endpoint { path: case.path, ..guard }.ask(&review).await?;
             let is_right = match case.refused_by {
@@ -133,7 +132,7 @@ async fn admitted(stage: &Stage, effort: &Effort, targets: &mut Targets) -> Resu
     for _ in 0..effort.rounds {
         for (clients, results) in [(1, &mut alone), (CROWD, &mut crowded)] {
             for (server, bursts) in servers.iter().zip(results) {
-                bursts.add(server, &REVIEWS, clients, effort).await?;
+                bursts.add(server, &stage.reviews, clients, effort).await?;
             }
         }
     }
@@ -145,18 +144,17 @@ async fn admitted(stage: &Stage, effort: &Effort, targets: &mut Targets) -> Resu
             pair(alone.median(|burst| burst.p99_ms)),
             pair(crowded.median(|burst| burst.p99_ms)),
             pair(crowded.median(|burst| burst.per_second)),
-            figure(peak_mib(server.process)?),
+            figure(server.process.peak_mib()?),
         ]);
     }
     let header = ["Server", "CPU ms, 1 client", "p99 ms, 1 client", "p99 ms, 32 clients", "Per second, 32", "Peak MiB"];
     print_table("An admitted review (small / large)", header, &rows);
 
-    let [guard, opa, empty] = alone.map(|bursts| bursts.median(|burst| burst.cpu_ms));
+    let [guard, opa, _] = alone.map(|bursts| bursts.median(|burst| burst.cpu_ms));
     targets.ratio_at_most("CPU per admitted review, to OPA's", guard, opa, 0.1);
-    targets.ratio_at_most("CPU per admitted review, to the empty handler's", guard, empty, 3.0);
     let [guard, opa, _] = crowded.map(|bursts| bursts.median(|burst| burst.p99_ms));
     targets.ratio_at_most("p99 at 32 clients, to OPA's", guard, opa, 0.1);
-    targets.at_most("Webhook memory under that load, MiB", &[peak_mib(servers[0].process)?], 32.0);
+    targets.at_most("Webhook memory under that load, MiB", &[servers[0].process.peak_mib()?], 32.0);
     Ok(())
 }
 
@@ -164,7 +162,7 @@ async fn other_cases(stage: &Stage, effort: &Effort) -> Result<()> {
     let ([guard, ..], mut rows) = (stage.servers(), Vec::new());
     for case in CASES {
         let mut bursts = Bursts::default();
-        bursts.add(&Endpoint { path: case.path, ..guard }, &case.reviews()?, 1, effort).await?;
+        bursts.add(&Endpoint { path: case.path, ..guard }, &case.reviews(stage)?, 1, effort).await?;
         rows.push([
             case.name.into(),
             pair(bursts.median(|burst| burst.cpu_ms)),

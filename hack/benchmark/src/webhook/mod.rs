@@ -1,5 +1,6 @@
 //! The webhook and its two peers, on a control plane with 1,000 namespaces and 100 policies.
 
+pub mod costly;
 pub mod direct;
 pub mod empty_handler;
 mod load;
@@ -14,7 +15,7 @@ use hyper::body::Bytes;
 use serde_json::{Value, json};
 use testbed::{Authority, ControlPlane, Options, Process, eventually, free_port, pd};
 
-use crate::api::{Api, in_parallel, text};
+use crate::api::{Api, as_new, in_parallel, text};
 use crate::in_repository;
 use crate::product::Product;
 use load::Endpoint;
@@ -36,6 +37,8 @@ const REVIEWS: [Bytes; 2] = [
 ];
 
 pub struct Stage {
+    /// `REVIEWS`, about clusters that are stored.
+    reviews: [Bytes; 2],
     guard: Product,
     opa: Process,
     empty: Process,
@@ -55,6 +58,7 @@ impl Stage {
         let (api, pd, authority) = (Api::prepare(&plane).await?, pd::Simulator::start()?, Authority::new()?);
         add_tenants(&api).await?;
         REVIEWS.iter().try_for_each(|review| seed_pd(&pd, review))?;
+        let reviews = [store(&api, &REVIEWS[0]).await?, store(&api, &REVIEWS[1]).await?];
         authority.issue(&["127.0.0.1"])?.write_to(plane.dir().join("serving"))?;
 
         let ports = [free_port()?, free_port()?, free_port()?];
@@ -82,11 +86,20 @@ impl Stage {
         let empty =
             spawn(empty.arg("--binary").arg(binary).arg(format!("--serve-empty-handler={}", ports[2])), "empty.log")?;
 
-        let stage =
-            Self { guard, opa, empty, ports, ca_pem: authority.ca_pem(), authority, api, _pd: pd, _plane: plane };
+        let stage = Self {
+            reviews,
+            guard,
+            opa,
+            empty,
+            ports,
+            ca_pem: authority.ca_pem(),
+            authority,
+            api,
+            _pd: pd,
+            _plane: plane,
+        };
         for server in stage.servers() {
-            let [review, _] = REVIEWS;
-            eventually(server.name, || server.ask(&review)).await.with_context(|| server.process.log())?;
+            eventually(server.name, || server.ask(&stage.reviews[0])).await.with_context(|| server.process.log())?;
         }
         Ok(stage)
     }
@@ -131,6 +144,13 @@ async fn add_tenants(api: &Api) -> Result<()> {
         "spec": {"holderIdentity": "benchmark", "renewTime": renewed, "leaseDurationSeconds": 3600},
     });
     api.create(lease).await.map(drop)
+}
+
+/// Stores the review's old object, and gives the review the uid that it gets.
+async fn store(api: &Api, review: &[u8]) -> Result<Bytes> {
+    let old = serde_json::from_slice::<Value>(review)?["request"]["oldObject"].take();
+    let uid = api.create(as_new(old.clone())).await?;
+    Ok(str::from_utf8(review)?.replace(text(&old["metadata"]["uid"]), &uid).into())
 }
 
 /// A PD that agrees with the review's old object.

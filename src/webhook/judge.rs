@@ -1,0 +1,133 @@
+//! From a review to its answer.
+//!
+//! A decoded cluster can take many times its text, so it exists only during a turn. Turns are few, a namespace has one
+//! at a time, and none waits for I/O: a review that needs facts lets go of its clusters, and decodes them again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::answer::Answer;
+use super::body::Refusal;
+use super::metrics::Metrics;
+use super::record::Record;
+use super::review::{self, Review, Subject};
+use crate::defaults;
+use crate::facts::Facts;
+use crate::gather::{Asker, BUDGET, Caches, Live, OverrideText, Target};
+use crate::quota::Quota;
+use crate::rules::{self, Install};
+use crate::verdict::{self, Change, Scope, Verdict};
+
+pub const TURNS: usize = 2;
+/// For all of one review's waits for a turn. The API server gives up after 5 s.
+const WAIT_FOR_TURNS: Duration = Duration::from_secs(4);
+
+pub struct Judge {
+    install: Install,
+    turns: Quota,
+    /// For the overrides that wait to be seen stored, by namespace.
+    pub(super) unconfirmed: Quota,
+    pub caches: Caches,
+    pub live: Live,
+    pub metrics: Metrics,
+}
+
+/// Without its policies a review has no right answer, so the webhook's `failurePolicy` decides.
+pub fn not_ready(why: String) -> Refusal {
+    (StatusCode::SERVICE_UNAVAILABLE, format!("tidb-guard is not ready: {why}"))
+}
+
+enum Round {
+    Judged(Verdict, Option<OverrideText>),
+    NeedsFacts(Target),
+}
+
+impl Judge {
+    pub fn new(install: Install, caches: Caches, live: Live) -> Self {
+        let (turns, unconfirmed) = (Quota::new(1, TURNS), Quota::new(64, 1024));
+        Self { install, turns, unconfirmed, caches, live, metrics: Metrics::default() }
+    }
+
+    pub async fn mutate(&self, review: &Review<'_>) -> Result<Answer, Refusal> {
+        let mut patch = json_patch::Patch::default();
+        if let Subject::Write { old, new } = review.subject {
+            let (_, policies) = self.caches.tenancy(&review.namespace, false).await.map_err(not_ready)?;
+            let fill = || defaults::patch(old.map(|old| review.cluster(old)).as_ref(), &review.cluster(new), &policies);
+            patch = self.in_turn(review, Instant::now(), fill).await?;
+        }
+        Ok(Answer::patching(review.uid.clone(), &patch))
+    }
+
+    pub async fn validate(self: &Arc<Self>, review: &Review<'_>) -> Result<Answer, Refusal> {
+        let (verdict, used_override) = match review.subject {
+            Subject::Write { old, new } => {
+                let change = || Change::write(old.map(|old| review.cluster(old)), review.cluster(new));
+                self.judge(review, change).await?
+            }
+            Subject::Delete(old) => self.judge(review, || Change::delete(review.cluster(old))).await?,
+            Subject::Policy { old, new } => {
+                let judge = || verdict::judge_policy(old.map(review::policy).as_ref(), &review::policy(new));
+                (self.in_turn(review, Instant::now(), judge).await?, None)
+            }
+            Subject::Other => Default::default(),
+        };
+        let answer = Answer::of(review.uid.clone(), &verdict);
+        Record::of(review, verdict).keep(self, used_override);
+        Ok(answer)
+    }
+
+    async fn judge(
+        &self,
+        review: &Review<'_>,
+        decode: impl Fn() -> Change,
+    ) -> Result<(Verdict, Option<OverrideText>), Refusal> {
+        let started = Instant::now();
+        // The cache may not know yet that the namespace is being deleted.
+        let is_delete = matches!(review.subject, Subject::Delete(_));
+        let (namespace, policies) = self.caches.tenancy(&review.namespace, is_delete).await.map_err(not_ready)?;
+        let scope = Scope { install: &self.install, namespace, policies, now: Timestamp::now() };
+        let (mut facts, mut has_cached_leases) = (Facts::default(), false);
+        if let Some(leases) = self.caches.leases() {
+            facts.leases.set(Ok(leases));
+            has_cached_leases = true;
+        }
+        loop {
+            let round = || {
+                let change = decode();
+                let mut verdict = scope.judge(&change, &facts);
+                // A watch is behind for some seconds before it is known to be dead, so it alone calls no scheduler dead.
+                let doubts_a_scheduler = verdict.findings.iter().any(|one| one.rule == rules::SCHEDULER_MISSING);
+                if doubts_a_scheduler && std::mem::take(&mut has_cached_leases) {
+                    facts.leases = Default::default();
+                    verdict = scope.judge(&change, &facts);
+                }
+                if facts.misses_any() {
+                    return Round::NeedsFacts(Target::of(change.running()));
+                }
+                let used_override =
+                    verdict.used_override.as_ref().map(|_| OverrideText::of(&change.proposed().metadata));
+                Round::Judged(verdict, used_override)
+            };
+            match self.in_turn(review, started, round).await? {
+                Round::Judged(verdict, used_override) => return Ok((verdict, used_override)),
+                // Boxed, so that the many reviews that fetch nothing do not carry its size.
+                Round::NeedsFacts(target) => {
+                    Box::pin(self.live.fetch(&target, Asker::User(&review.user), &mut facts, started + BUDGET)).await
+                }
+            }
+        }
+    }
+
+    async fn in_turn<T>(&self, review: &Review<'_>, started: Instant, work: impl FnOnce() -> T) -> Result<T, Refusal> {
+        let busy = || (StatusCode::SERVICE_UNAVAILABLE, "this review waited too long for its turn; try again".into());
+        let _turn = self.turns.take(&review.namespace, 1, started + WAIT_FOR_TURNS).await.ok_or_else(busy)?;
+        let done = work();
+        // Lets the runtime look at its sockets before this thread takes the next in line.
+        tokio::task::yield_now().await;
+        Ok(done)
+    }
+}
