@@ -54,7 +54,7 @@ impl Pair {
 
     /// Starts a member on both sides. With `fails`, both must fail to start and say that.
     async fn start(&mut self, ordinal: usize, flag: Flag, config: &str, fails: Option<&str>) -> Result<()> {
-        let mut launch = self.model.member_launch(&name(ordinal), "v2.1.19");
+        let mut launch = self.model.member_launch(&name(ordinal), "v8.5.2");
         launch.config = config.into();
         let [client, peer] = self.urls(ordinal);
         let mut flags = format!("--name={0} --data-dir={0} --config=pd.toml", launch.name);
@@ -175,11 +175,9 @@ impl Pair {
 }
 
 #[tokio::test]
+#[ignore = "needs a real pd-server in TESTBED_PD_SERVER"]
 async fn the_model_does_what_a_real_pd_does() -> Result<()> {
-    let Some(program) = std::env::var_os("TESTBED_PD_SERVER") else {
-        eprintln!("not compared with a real PD: TESTBED_PD_SERVER is not set");
-        return Ok(());
-    };
+    let program = std::env::var_os("TESTBED_PD_SERVER").context("TESTBED_PD_SERVER is not set")?;
     let mut model = Site::new("db", "shop");
     model.timing = Timing::STILL;
     let ports = (0..5).map(|_| Ok((free_port()?, free_port()?))).collect::<Result<_>>()?;

@@ -27,8 +27,8 @@ impl Cluster {
             }
             ("DELETE", ["schedulers", name]) => match name.strip_prefix("evict-leader-scheduler-").map(str::parse) {
                 Some(Ok(id)) if evicts && self.evicting.remove(&id) => ok(Value::Null),
-                Some(_) if evicts => Err(Response::json(404, Value::Null)),
-                _ => Err(Response::json(404, "[PD:scheduler:ErrSchedulerNotFound]scheduler not found")),
+                Some(_) => Err(Response::json(404, Value::Null)),
+                None => Err(Response::json(404, "[PD:scheduler:ErrSchedulerNotFound]scheduler not found")),
             },
             _ => no_route(),
         }

@@ -1,0 +1,76 @@
+//! The installs on a real node, beside the real tidb-operator, PD and cert-manager. `hack/e2e` runs these.
+//!
+//! Each test installs what it needs into an otherwise empty cluster, takes it through its scenarios, and removes it.
+
+#[expect(dead_code, reason = "the admission tests use the rest")]
+#[path = "../admission/support/cluster.rs"]
+mod cluster;
+#[path = "../admission/support/rules.rs"]
+mod rules;
+
+mod certificates;
+mod install;
+mod isolation;
+mod life;
+mod refusals;
+mod shop;
+mod simulated_pd;
+mod site;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::install::Guard;
+use crate::shop::Shop;
+use crate::site::Site;
+
+#[tokio::test]
+#[ignore = "needs a real node: run hack/e2e"]
+async fn beside_tidb_operator() -> Result<()> {
+    Site::visit(async |site| {
+        install::operator(site).await?;
+        let guard = Guard::install(site, "beside-operator", "").await?;
+        let mut shop = Shop::create(site, "e2e-shop", [3, 5, 1], json!({})).await?;
+
+        refusals::a_dead_scheduler(&mut shop).await?;
+        refusals::a_setting_that_pd_keeps(&mut shop).await?;
+        refusals::a_delete_slot_on_a_native_stateful_set(&mut shop).await?;
+        refusals::a_cut_past_the_quorum(&mut shop).await?;
+        isolation::a_pod_learns_nothing(&shop).await?;
+        isolation::a_tenant_cannot_stop_the_operator(&mut shop).await?;
+        certificates::cert_manager_renews(&guard, &shop).await?;
+        isolation::an_outage_stops_no_operator_and_no_pause(&guard, &mut shop).await?;
+        guard.uninstall(&shop).await
+    })
+    .await
+}
+
+#[tokio::test]
+#[ignore = "needs a real node: run hack/e2e"]
+async fn standalone() -> Result<()> {
+    Site::visit(async |site| {
+        let guard = Guard::install(site, "standalone", "").await?;
+        let mut shop = Shop::create(site, "e2e-shop", [3, 3, 1], life::quick_probes()).await?;
+
+        simulated_pd::answers_like_the_real_one(&shop).await?;
+        life::scales(&mut shop).await?;
+        life::applies_a_setting(&mut shop).await?;
+        life::upgrades_through_a_change_of_leader(&guard, &mut shop).await?;
+        life::replaces_a_lost_pd_volume(&shop).await?;
+        life::moves_to_advanced_stateful_sets_and_back(&mut shop).await?;
+        guard.uninstall(&shop).await
+    })
+    .await
+}
+
+#[tokio::test]
+#[ignore = "needs a real node: run hack/e2e"]
+async fn without_cert_manager() -> Result<()> {
+    Site::visit(async |site| {
+        let guard = Guard::install(site, "standalone", install::WITHOUT_CERT_MANAGER).await?;
+        let shop = Shop::create(site, "e2e-shop", [1, 1, 1], life::quick_probes()).await?;
+        certificates::the_script_renews(&guard, &shop).await?;
+        guard.uninstall(&shop).await
+    })
+    .await
+}
