@@ -1,5 +1,6 @@
 //! A TidbCluster, decoded as far as it can be.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use serde::Deserialize;
@@ -94,9 +95,22 @@ impl UndecodedMetadata<'_> {
             resource_version: field("metadata.resourceVersion", self.resource_version, faults),
             deletion_timestamp: field("metadata.deletionTimestamp", self.deletion_timestamp, faults),
             labels: field("metadata.labels", self.labels, faults),
-            annotations: field("metadata.annotations", self.annotations, faults),
+            annotations: (self.annotations.and_then(ordinary_annotations))
+                .unwrap_or_else(|| field("metadata.annotations", self.annotations, faults)),
         }
     }
+}
+
+/// Annotations that have no fault and are too short to be past their budget.
+/// kubectl's copy of the manifest is left blank: no rule reads it, and it is slower to decode than the spec.
+fn ordinary_annotations(json: &RawValue) -> Option<StringMap> {
+    let is_short = json.get().len() < cost::METADATA.values * r#""":"","#.len();
+    let entries: BTreeMap<String, &RawValue> = is_short.then(|| serde_json::from_str(json.get()).ok())??;
+    let decode = |(key, value): (String, &RawValue)| {
+        let value = if key == keys::LAST_APPLIED { String::new() } else { serde_json::from_str(value.get()).ok()? };
+        Some((key, value))
+    };
+    entries.into_iter().map(decode).collect()
 }
 
 impl Undecoded<'_> {
@@ -179,6 +193,13 @@ impl TidbCluster {
 
     pub fn status(&self) -> Option<&Status> {
         self.status.get_or_init(|| self.status_json().map(|json| Box::new(Status::read(json)))).as_deref()
+    }
+
+    /// The status, unless it plainly asks for no spare. Most do not, and so need not be decoded.
+    pub fn status_with_spares(&self) -> Option<&Status> {
+        let json = self.status_json()?;
+        let may_have_spares = json.contains("\"failure") || json.contains("\"volReplaceInProgress");
+        may_have_spares.then(|| self.status())?
     }
 
     pub fn status_json(&self) -> Option<&str> {

@@ -50,6 +50,13 @@ struct Meter {
     excess: Option<String>,
 }
 
+impl Meter {
+    #[cold]
+    fn exceed<E: de::Error>(&mut self, most: usize, unit: &str) -> E {
+        E::custom(self.excess.insert(format!("has more than {most} {unit}")))
+    }
+}
+
 /// Where a value stands in its document.
 struct Place<'a> {
     meter: &'a mut Meter,
@@ -62,21 +69,14 @@ impl Place<'_> {
         Place { meter: self.meter, depth: self.depth + 1, path_bytes: self.path_bytes + key_bytes }
     }
 
-    fn excess(&self) -> Option<String> {
-        let Meter { budget, maps, values, .. } = *self.meter;
-        let bounds = [
-            (maps, budget.maps, "maps"),
-            (values, budget.values, "values"),
-            (self.depth, MAX_DEPTH, "levels"),
-            (self.path_bytes, MAX_PATH_BYTES, "bytes in the keys that lead to one value"),
-        ];
-        let (_, most, unit) = bounds.into_iter().find(|(found, most, _)| found > most)?;
-        Some(format!("has more than {most} {unit}"))
-    }
-
+    #[inline]
     fn stay_within_bounds<E: de::Error>(&mut self) -> Result<(), E> {
-        self.meter.excess = self.excess();
-        self.meter.excess.as_ref().map_or(Ok(()), |why| Err(E::custom(why)))
+        let Meter { budget, maps, values, .. } = *self.meter;
+        let mut hold = |found, most, unit| if found > most { Err(self.meter.exceed(most, unit)) } else { Ok(()) };
+        hold(maps, budget.maps, "maps")?;
+        hold(values, budget.values, "values")?;
+        hold(self.depth, MAX_DEPTH, "levels")?;
+        hold(self.path_bytes, MAX_PATH_BYTES, "bytes in the keys that lead to one value")
     }
 }
 

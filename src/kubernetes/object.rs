@@ -123,7 +123,7 @@ fn trimmed_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Object
     }
     let mut meta = Trimmed::deserialize(deserializer)?;
     if let Some(annotations) = &mut meta.annotations {
-        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        annotations.remove(crate::api::keys::LAST_APPLIED);
     }
     Ok(ObjectMeta {
         name: meta.name,

@@ -1,5 +1,6 @@
 //! Reading a request's body within bounds of size, time and memory.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
@@ -31,7 +32,7 @@ impl Arrivals {
         let started = Instant::now();
         let announced = body.size_hint().upper().and_then(|length| usize::try_from(length).ok());
         let read = async {
-            let read = self.make_room_and_read(&sender.to_string(), announced, &mut body, started).await;
+            let read = self.make_room_and_read(sender, announced, &mut body, started).await;
             // A client that is still writing would see a broken pipe, and not the reason.
             while read.is_err() && matches!(body.frame().await, Some(Ok(_))) {}
             read
@@ -42,7 +43,7 @@ impl Arrivals {
 
     async fn make_room_and_read(
         &self,
-        sender: &str,
+        sender: IpAddr,
         announced: Option<usize>,
         body: &mut Body,
         started: Instant,
@@ -53,7 +54,7 @@ impl Arrivals {
         let room = match announced.unwrap_or(MAX_BODY_BYTES) {
             ..=ORDINARY_BYTES => None,
             most @ ..=MAX_BODY_BYTES => {
-                Some(self.0.take(sender, most, started + WAIT_FOR_ROOM).await.ok_or_else(too_many)?)
+                Some(self.0.take(&sender.to_string(), most, started + WAIT_FOR_ROOM).await.ok_or_else(too_many)?)
             }
             _ => return Err(too_large()),
         };

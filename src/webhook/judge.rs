@@ -25,6 +25,7 @@ use crate::verdict::{self, Change, Scope, Verdict};
 pub const TURNS: usize = 2;
 /// For all of one review's waits for a turn. The API server gives up after 5 s.
 const WAIT_FOR_TURNS: Duration = Duration::from_secs(4);
+const LONG_TURN: Duration = Duration::from_millis(2);
 
 pub struct Judge {
     install: Install,
@@ -125,9 +126,11 @@ impl Judge {
     async fn in_turn<T>(&self, review: &Review<'_>, started: Instant, work: impl FnOnce() -> T) -> Result<T, Refusal> {
         let busy = || (StatusCode::SERVICE_UNAVAILABLE, "this review waited too long for its turn; try again".into());
         let _turn = self.turns.take(&review.namespace, 1, started + WAIT_FOR_TURNS).await.ok_or_else(busy)?;
-        let done = work();
-        // Lets the runtime look at its sockets before this thread takes the next in line.
-        tokio::task::yield_now().await;
+        let (began, done) = (Instant::now(), work());
+        if began.elapsed() > LONG_TURN {
+            // Lets the runtime look at its sockets before this thread takes the next in line.
+            tokio::task::yield_now().await;
+        }
         Ok(done)
     }
 }

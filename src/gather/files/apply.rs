@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use crate::api::cost;
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+use crate::api::keys::LAST_APPLIED;
 
 /// Apply removes only what it set itself, so annotations and fields that others set stay.
 ///

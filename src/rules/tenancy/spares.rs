@@ -30,7 +30,7 @@ fn spares(edit: &Edit<'_>, one: Resolved<'_>, restored: u64) -> Spares {
     if edit.is_managed() {
         return Spares::default();
     }
-    let status = one.cluster.status().and_then(|status| status.of(one.component));
+    let status = one.cluster.status_with_spares().and_then(|status| status.of(one.component));
     let failed = u64::from(status.map_or(0, |status| status.spares(one.component, 0))).saturating_sub(restored);
 
     let for_replacing = one.own.spare_vol_replace_replicas.map_or(1, |count| count.0);
