@@ -307,3 +307,32 @@ impl TidbCluster {
         (host.cluster == self.name() && host.namespace == self.namespace() && in_domain).then_some(host.ordinal)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn annotated(annotations: Value) -> TidbCluster {
+        TidbCluster::from_value(&json!({"metadata": {"annotations": annotations}, "spec": {}}))
+    }
+
+    /// The mutation replaces annotations that look empty, so the key of kubectl's copy must stay.
+    #[test]
+    fn kubectls_copy_keeps_its_key_and_other_annotations_their_text() {
+        let cluster = annotated(json!({keys::LAST_APPLIED: "{}", "note": "a \"b\"\n"}));
+        assert_eq!(cluster.metadata.annotation(keys::LAST_APPLIED), Some(""));
+        assert_eq!(cluster.metadata.annotation("note"), Some("a \"b\"\n"));
+        assert_eq!(cluster.faults, []);
+    }
+
+    #[test]
+    fn annotations_of_the_wrong_type_or_past_their_budget_are_faults() {
+        let too_many: Value = (0..cost::METADATA.values).map(|n| (n.to_string(), "")).collect();
+        for (annotations, field) in [(json!({"a": 1}), "metadata.annotations.a"), (too_many, "metadata.annotations")] {
+            let fields: Vec<_> = annotated(annotations).faults.into_iter().map(|fault| fault.field).collect();
+            assert_eq!(fields, [field]);
+        }
+    }
+}
