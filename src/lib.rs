@@ -1,37 +1,45 @@
 //! An admission webhook and a small controller for `TidbCluster`.
 //!
 //! The library exists for the project's own binary, tests and fuzzers. It is not a stable API.
-//! Each module imports only those above it.
+//! Each module imports only those above it, which `tests/layout.rs` enforces.
 
 #![doc(hidden)]
 
 // Pure: no client, socket, clock or runtime.
-pub mod api;
+pub mod values;
+
+pub mod json;
+
+pub mod cluster;
+
+pub mod pd_model;
+
+pub mod render;
 
 pub mod facts;
 
 pub mod policy;
 
+pub mod defaults;
+
 pub mod safety;
 
-pub mod defaults;
+pub mod impact;
 
 pub mod rules;
 
 pub mod verdict;
 
-// The shell around them.
-pub mod tls;
+pub mod planner;
 
-pub mod quota;
+// The I/O around them.
+pub mod runtime;
 
-pub mod http;
-
-pub mod ops;
+pub mod pd;
 
 pub mod kubernetes;
 
-pub mod pd;
+pub mod manifest;
 
 pub mod gather;
 

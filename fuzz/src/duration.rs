@@ -1,6 +1,6 @@
 //! Durations, one to a line: they survive formatting, take a sign, and add up when joined.
 
-use tidb_guard::api::duration::{format, parse};
+use tidb_guard::values::duration::{format, parse};
 
 pub fn check(text: &str) {
     let mut unsigned = Vec::new();

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use serde_json::json;
-use tidb_guard::api::TidbCluster;
+use tidb_guard::cluster::TidbCluster;
 use tidb_guard::facts::Permission;
 use tidb_guard::policy::Override;
 use tidb_guard::rules;

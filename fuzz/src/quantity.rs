@@ -1,6 +1,6 @@
 //! Quantities, one to a line, against a plain reading in floating point.
 
-use tidb_guard::api::Quantity;
+use tidb_guard::values::Quantity;
 
 pub fn check(text: &str) {
     let read: Vec<_> = text.lines().take(4).filter(|line| line.len() < 900).filter_map(check_one).collect();

@@ -1,8 +1,8 @@
 //! The whole review path, from a request's body to the answer.
 
 use serde_json::Value;
-use tidb_guard::api::TidbCluster;
-use tidb_guard::api::guard_policy::Level;
+use tidb_guard::cluster::TidbCluster;
+use tidb_guard::cluster::guard_policy::Level;
 use tidb_guard::defaults;
 use tidb_guard::policy::PolicySet;
 use tidb_guard::verdict::{Change, Verdict, judge_policy};

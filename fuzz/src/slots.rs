@@ -1,8 +1,7 @@
 //! A delete-slots annotation, and the ordinals that it leaves, against plain sets.
 
 use serde_json::Value;
-use tidb_guard::api::Ordinals;
-use tidb_guard::api::ordinals::{MAX_SLOTS, Slots, parse_slots};
+use tidb_guard::values::{MAX_SLOTS, Ordinals, Slots, parse_slots};
 
 pub fn check(text: &str) {
     let slots = parse_slots(text).ok();

@@ -4,11 +4,13 @@ use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tidb_guard::api::guard_policy::GuardPolicy;
-use tidb_guard::api::{Reconciler, StringMap};
-use tidb_guard::facts::{Facts, Leases, Membership, Namespace, Permission, Workloads};
+use tidb_guard::cluster::Reconciler;
+use tidb_guard::cluster::guard_policy::GuardPolicy;
+use tidb_guard::facts::{Facts, Leases, Namespace, PdMembers, Permission, Workloads};
 use tidb_guard::policy::{Policy, PolicySet};
-use tidb_guard::rules::{self, Install};
+use tidb_guard::rules;
+use tidb_guard::rules::Install;
+use tidb_guard::values::StringMap;
 use tidb_guard::verdict::Scope;
 
 pub const NOW: Timestamp = Timestamp::constant(1_780_315_200, 0); // 2026-06-01T12:00:00Z
@@ -53,7 +55,7 @@ pub fn well_informed() -> (Scope<'static>, Facts) {
     });
     let members = json!({"header": {"cluster_id": 7}, "members": members, "leader": members[0]});
     let mut facts = Facts::default();
-    facts.pd.members.set(Ok(Membership::Led(serde_json::from_value(members).unwrap())));
+    facts.pd.members.set(Ok(PdMembers::Led(serde_json::from_value(members).unwrap())));
     facts.pd.stores.set(Ok(serde_json::from_value(json!(stores)).unwrap()));
     facts.pd.config.set(Ok(serde_json::from_value(json!({"replication": {"max-replicas": 3}})).unwrap()));
     facts.pd.placement.set(Ok(None));

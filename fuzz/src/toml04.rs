@@ -1,7 +1,7 @@
 //! The TOML 0.4 check: it reads what a full parser reads, lets no later syntax hide, and points into the text.
 
-use tidb_guard::api::config::toml04::{parse, position_of};
-use tidb_guard::api::config::{ConfigError, Position};
+use tidb_guard::cluster::config::toml04::{parse, position_of};
+use tidb_guard::cluster::config::{ConfigError, Position};
 use toml::{Table, Value};
 
 const LATER_SYNTAX: [&str; 5] = ["a.b = 1", "a = 0x10", "a = [1, 'b']", "a = 03:04:05", "a = {\n}"];

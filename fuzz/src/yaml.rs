@@ -1,15 +1,15 @@
 //! The reader of users' files: errors point into the file, and an object means the same as JSON and in UTF-16.
 
 use serde_json::Value;
-use tidb_guard::api::config::Position;
-use tidb_guard::gather::files::{MAX_DEPTH, Object, parse};
+use tidb_guard::cluster::config::Position;
+use tidb_guard::manifest::{Document, MAX_DEPTH, parse};
 use tidb_guard::rules::{Finding, Place};
 
 pub fn check(bytes: &[u8]) {
     let read = parse("file", bytes);
     if let Ok(text) = str::from_utf8(bytes) {
         let utf16: Vec<_> = "\u{feff}".encode_utf16().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
-        let outcome = |read: &Result<Vec<Object>, _>| read.as_deref().map(values).map_err(ToString::to_string);
+        let outcome = |read: &Result<Vec<Document>, _>| read.as_deref().map(values).map_err(ToString::to_string);
         assert_eq!(outcome(&parse("file", &utf16)), outcome(&read), "UTF-16 means something else");
     }
     match read {
@@ -22,7 +22,7 @@ pub fn check(bytes: &[u8]) {
     }
 }
 
-fn check_object(object: &Object) {
+fn check_object(object: &Document) {
     let Ok(value) = object.value() else { return };
     assert!(depth(&value) <= MAX_DEPTH + 1);
     // An item of a list may leave its type to the list, and then cannot stand alone.
@@ -39,8 +39,8 @@ fn check_object(object: &Object) {
     }
 }
 
-fn values(objects: &[Object]) -> Vec<Value> {
-    objects.iter().flat_map(Object::value).collect()
+fn values(objects: &[Document]) -> Vec<Value> {
+    objects.iter().flat_map(Document::value).collect()
 }
 
 fn depth(value: &Value) -> usize {

@@ -7,11 +7,11 @@ use anyhow::Context;
 use futures::StreamExt;
 use tokio::time::Instant;
 
-use super::Outcome;
+use super::Printout;
 use super::fleet::Fleet;
 use super::judging::Judging;
 use super::output::{Checked, Format, Purpose};
-use crate::api::TidbCluster;
+use crate::cluster::TidbCluster;
 use crate::gather::Asker;
 use crate::rules::Install;
 use crate::verdict::{Scope, Verdict};
@@ -23,7 +23,7 @@ const TIME_PER_CLUSTER: Duration = Duration::from_secs(5);
 const PROGRESS_STEP: usize = 25;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct AuditArgs {
     /// Audit every namespace
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
@@ -36,7 +36,7 @@ pub struct Args {
     judging: Judging,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<Outcome> {
+pub async fn run(args: AuditArgs) -> anyhow::Result<Printout> {
     let fleet = Fleet::connect(&args.judging).await?;
     let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(&fleet.default_namespace));
     let clusters = fleet.all_clusters(namespace).await.context("cannot list the TidbClusters")?;

@@ -7,22 +7,22 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::Outcome;
+use super::Printout;
 use super::fleet::Fleet;
 use super::judging::Judging;
 use super::output::{Checked, Format, Purpose};
-use crate::api::TidbCluster;
-use crate::api::pd::PdConfig;
-use crate::api::text::{echo, is_dns_label, is_dns_name};
-use crate::defaults;
+use crate::cluster::TidbCluster;
 use crate::facts::{Facts, Permission};
-use crate::gather::files::{self, Context, FileError, Object};
-use crate::gather::{Asker, BUDGET};
+use crate::gather::{Asker, BUDGET, ContextFiles};
+use crate::manifest::{Document, FileError};
+use crate::pd_model::PdConfig;
 use crate::policy::PolicySet;
+use crate::values::text::{echo, is_dns_label, is_dns_name};
 use crate::verdict::{Change, Scope, Verdict};
+use crate::{defaults, manifest};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct CheckArgs {
     /// YAML or JSON files, folders of them, or - for standard input; other kinds than TidbCluster are ignored
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -50,7 +50,7 @@ pub struct Args {
     judging: Judging,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Outcome> {
+pub fn run(args: &CheckArgs) -> anyhow::Result<Printout> {
     let inputs = args.files.iter().chain(&args.old).chain(&args.context).chain(&args.pd_config);
     anyhow::ensure!(inputs.filter(|path| *path == Path::new("-")).count() <= 1, "standard input can be read only once");
     let manifests = read_clusters(&args.files)?;
@@ -68,13 +68,13 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
 }
 
 struct Manifest {
-    origin: Object,
+    origin: Document,
     name: String,
     namespace: Option<String>,
 }
 
 impl Manifest {
-    fn read(origin: Object) -> Result<Self, FileError> {
+    fn read(origin: Document) -> Result<Self, FileError> {
         let metadata = origin.metadata()?;
         let text = |key: &str| match &metadata[key] {
             Value::Null => Ok(None),
@@ -96,16 +96,16 @@ impl Manifest {
     }
 }
 
-fn read_all(paths: &[PathBuf]) -> Result<Vec<Object>, FileError> {
-    Ok(paths.iter().map(|path| files::read(path)).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+fn read_all(paths: &[PathBuf]) -> Result<Vec<Document>, FileError> {
+    Ok(paths.iter().map(|path| manifest::read(path)).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
 }
 
 fn read_clusters(paths: &[PathBuf]) -> Result<Vec<Manifest>, FileError> {
-    read_all(paths)?.into_iter().filter(Object::is_cluster).map(Manifest::read).collect()
+    read_all(paths)?.into_iter().filter(Document::is_cluster).map(Manifest::read).collect()
 }
 
 fn read_pd_config(path: &Path) -> anyhow::Result<PdConfig> {
-    let config = PdConfig(files::read_map(path)?);
+    let config = PdConfig(manifest::read_map(path)?);
     let is_pds = ["replication", "schedule"].iter().any(|section| config.get(section).is_some_and(Value::is_object));
     anyhow::ensure!(
         is_pds,
@@ -118,7 +118,7 @@ fn read_pd_config(path: &Path) -> anyhow::Result<PdConfig> {
 /// The edit as the validating webhook would get it: merged by apply, and mutated.
 fn change(old: Option<Value>, manifest: Value, policies: &PolicySet) -> Change {
     let mut new = match &old {
-        Some(stored) => files::as_applied(stored, manifest),
+        Some(stored) => manifest::as_applied(stored, manifest),
         None => manifest,
     };
     let old = old.map(|mut old| match old["metadata"]["uid"].is_null() {
@@ -130,9 +130,13 @@ fn change(old: Option<Value>, manifest: Value, policies: &PolicySet) -> Change {
     Change::write(old, new)
 }
 
-fn judge_offline(args: &Args, manifests: &[Manifest], pd_config: Option<&PdConfig>) -> anyhow::Result<Vec<Verdict>> {
+fn judge_offline(
+    args: &CheckArgs,
+    manifests: &[Manifest],
+    pd_config: Option<&PdConfig>,
+) -> anyhow::Result<Vec<Verdict>> {
     let olds = read_clusters(&args.old)?;
-    let context = if args.context.is_empty() { None } else { Some(Context::new(&read_all(&args.context)?)?) };
+    let context = if args.context.is_empty() { None } else { Some(ContextFiles::new(&read_all(&args.context)?)?) };
     let now = args.now.unwrap_or_else(Timestamp::now);
     let judge = |manifest: &Manifest| {
         let given = manifest.namespace.as_deref().or(args.namespace.as_deref());
@@ -170,7 +174,11 @@ fn pair<'a>(new: &Manifest, namespace: Option<&str>, olds: &'a [Manifest]) -> Re
     }
 }
 
-async fn judge_live(args: &Args, manifests: &[Manifest], pd_config: Option<&PdConfig>) -> anyhow::Result<Vec<Verdict>> {
+async fn judge_live(
+    args: &CheckArgs,
+    manifests: &[Manifest],
+    pd_config: Option<&PdConfig>,
+) -> anyhow::Result<Vec<Verdict>> {
     let fleet = Fleet::connect(&args.judging).await?;
     let mut verdicts = Vec::new();
     for manifest in manifests {

@@ -3,14 +3,16 @@
 use jiff::SignedDuration;
 
 use super::kube_args::KubeArgs;
-use crate::api::duration;
-use crate::controller::observed::Settings;
-use crate::controller::shell::{self, LeaseName, Options};
-use crate::ops::OpsArgs;
-use crate::pd::{self, PdUrls};
+use crate::controller::Options;
+use crate::kubernetes::leader::LeaseName;
+use crate::pd::PdUrls;
+use crate::planner::observed::Settings;
+use crate::runtime::ops::OpsArgs;
+use crate::values::duration;
+use crate::{controller, pd};
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct ControllerArgs {
     /// How long a member must be down before a spare stands in for it
     #[arg(long, env = "TIDB_GUARD_FAILOVER_PERIOD", value_name = "DURATION", default_value = "5m", value_parser = period)]
     failover_period: SignedDuration,
@@ -55,7 +57,7 @@ fn period(text: &str) -> Result<SignedDuration, &'static str> {
         .ok_or("expected a duration from 1s to 8760h, such as 5m")
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub async fn run(args: ControllerArgs) -> anyhow::Result<()> {
     args.ops.start_logging()?;
     let identity = args.identity.unwrap_or_else(|| {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "tidb-guard".into());
@@ -71,5 +73,5 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         lease_duration: args.lease_duration.unsigned_abs(),
         identity,
     };
-    shell::run(args.kube.connect().await?, options, &args.ops).await
+    controller::run(args.kube.connect().await?, options, &args.ops).await
 }

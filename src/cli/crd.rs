@@ -1,9 +1,9 @@
 //! `tidb-guard crd`
 
-use crate::api::crd;
+use crate::cluster::crd;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct CrdArgs {
     /// Print only this one
     which: Option<Which>,
 }
@@ -14,7 +14,7 @@ enum Which {
     Guardpolicies,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<String> {
+pub fn run(args: &CrdArgs) -> anyhow::Result<String> {
     let all = [(Which::Tidbclusters, crd::tidb_cluster()), (Which::Guardpolicies, crd::guard_policy())];
     let wanted = all.iter().filter(|(which, _)| args.which.is_none_or(|only| only == *which));
     let documents = wanted.map(|(_, definition)| serde_saphyr::to_string(definition));

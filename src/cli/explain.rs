@@ -1,13 +1,15 @@
 //! `tidb-guard explain`: the manual pages that the rules and the field table hold.
 
-use crate::api::support::{self, Field, Support};
-use crate::api::text::{closest, echo};
-use crate::rules::{self, FAMILIES, Page, Rule};
+use crate::cluster::support;
+use crate::cluster::support::{Field, Support};
+use crate::rules;
+use crate::rules::{FAMILIES, Page, Rule};
+use crate::values::text::{closest, echo};
 
 const WIDTH: usize = 100;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct ExplainArgs {
     /// A rule id; without one, all rules are listed
     rule: Option<String>,
     /// Print a whole reference page, in Markdown
@@ -23,7 +25,7 @@ enum Reference {
     Fields,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<String> {
+pub fn run(args: &ExplainArgs) -> anyhow::Result<String> {
     match (&args.rule, args.reference) {
         (_, Some(Reference::Rules)) => Ok(rule_reference()),
         (_, Some(Reference::Fields)) => Ok(field_reference()),

@@ -8,13 +8,14 @@ use kube::Client;
 use kube::api::{Api, DynamicObject};
 
 use super::judging::Judging;
-use crate::api::TidbCluster;
+use crate::cluster::TidbCluster;
 use crate::facts::{Facts, Leases, Namespace};
 use crate::gather::{Live, kubernetes};
-use crate::kubernetes::watch::{Failure, Watch};
-use crate::kubernetes::{Kind, Object};
+use crate::kubernetes::watch::Watch;
+use crate::kubernetes::{ApiError, Kind, Object};
 use crate::policy::{Policy, PolicySet};
-use crate::rules::{self, Unjudged};
+use crate::rules;
+use crate::rules::Unjudged;
 
 /// An unreachable API server is an error to report, not something to wait minutes for.
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
@@ -46,7 +47,7 @@ impl Fleet {
     }
 
     /// In one namespace, or in all. One that cannot be decoded has faults, and hides no other.
-    pub async fn all_clusters(&self, namespace: Option<&str>) -> Result<Vec<TidbCluster>, Failure> {
+    pub async fn all_clusters(&self, namespace: Option<&str>) -> Result<Vec<TidbCluster>, ApiError> {
         kubernetes::list(&self.client, Watch::of(Kind::Cluster), namespace, Object::as_cluster).await
     }
 

@@ -16,35 +16,35 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::api::text::printable;
+use crate::values::text::printable;
 
 /// Refuses unsafe TidbCluster edits, with the reason and the safe route, and carries out the rest.
 #[derive(Debug, Parser)]
 #[command(name = "tidb-guard", version)]
 enum Command {
     /// Serve the validating and mutating admission webhooks
-    Webhook(webhook::Args),
+    Webhook(webhook::WebhookArgs),
     /// Reconcile TidbClusters
-    Controller(controller::Args),
+    Controller(controller::ControllerArgs),
     /// Judge manifests as the webhook would; exit 1 if one is refused
-    Check(check::Args),
+    Check(check::CheckArgs),
     /// List the hazards in running clusters; exit 1 if there are any
-    Audit(audit::Args),
+    Audit(audit::AuditArgs),
     /// List the rules, or print one's manual page
-    Explain(explain::Args),
+    Explain(explain::ExplainArgs),
     /// Print the CustomResourceDefinitions
-    Crd(crd::Args),
+    Crd(crd::CrdArgs),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
 
 /// What a command prints, and whether it found something to object to.
-struct Outcome {
+struct Printout {
     text: String,
     objects: bool,
 }
 
-impl From<String> for Outcome {
+impl From<String> for Printout {
     fn from(text: String) -> Self {
         Self { text, objects: false }
     }
@@ -67,7 +67,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(command: Command) -> anyhow::Result<Outcome> {
+fn run(command: Command) -> anyhow::Result<Printout> {
     Ok(match command {
         Command::Controller(args) => block_on(controller::run(args)).map(|()| String::new())?.into(),
         Command::Webhook(args) => {
@@ -90,7 +90,7 @@ fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<
 }
 
 fn block_on_threads<T>(threads: usize, work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    crate::tls::install();
+    crate::runtime::tls::install();
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let result = runtime.block_on(work);
     // A DNS lookup that hangs must not hold up the exit.

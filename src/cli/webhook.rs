@@ -1,11 +1,12 @@
 //! `tidb-guard webhook`
 
 use super::judging::Judging;
-use crate::ops::OpsArgs;
-use crate::webhook::{self, ServerArgs};
+use crate::runtime::ops::OpsArgs;
+use crate::webhook;
+use crate::webhook::ServerArgs;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct WebhookArgs {
     #[command(flatten)]
     server: ServerArgs,
     #[command(flatten)]
@@ -14,7 +15,7 @@ pub struct Args {
     judging: Judging,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<()> {
+pub async fn run(args: WebhookArgs) -> anyhow::Result<()> {
     args.ops.start_logging()?;
     let connection = args.judging.kube.connect().await?;
     webhook::run(args.server, args.ops, args.judging.install, connection, args.judging.pd).await

@@ -1,20 +1,126 @@
-//! The controller: observe, plan, act, report.
-//!
-//! ```text
-//! watches -> caches --+                       +-> ledger, then actions -> Kubernetes, PD
-//!                     +-> Observation -> Plan-+
-//!                PD --+                       +-> status, Events
-//! ```
-//!
-//! Everything but [`shell`] is pure. The caches only decide whether there is work: a plan that would write is made
-//! again from a consistent read, and its writes carry uid and `resourceVersion` preconditions.
+//! The controller's I/O: watches, leader election, and one worker for each cluster.
 
-pub mod action;
-pub mod blueprint;
-pub mod ledger;
-pub mod marks;
-pub mod observed;
-pub mod plan;
-pub mod render;
-pub mod report;
-pub mod shell;
+mod act;
+mod cache;
+mod decode;
+mod index;
+mod metrics;
+mod observe;
+mod pass;
+mod watch;
+mod worker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, anyhow};
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::JoinSet;
+
+use self::cache::{Cache, OWNED, Trigger, UNOWNED};
+use self::index::Key;
+use self::metrics::ControllerMetrics;
+use self::pass::Worker;
+use crate::kubernetes::Connection;
+use crate::kubernetes::leader::{Authority, Election, LeaseName};
+use crate::pd::PdUrls;
+use crate::planner::observed::Settings;
+use crate::runtime::ops;
+use crate::runtime::ops::OpsArgs;
+
+/// Bounds the load on the API server when the whole fleet is edited. No PD call is made while one is held.
+const FRESH_READS_AT_ONCE: usize = 16;
+
+pub struct Options {
+    pub settings: Settings,
+    pub resync_period: Duration,
+    pub pd_urls: PdUrls,
+    /// `None` where TiFlash's pods cannot be reached.
+    pub tiflash_url: Option<String>,
+    pub lease: LeaseName,
+    pub operator_lease: LeaseName,
+    pub lease_duration: Duration,
+    pub identity: String,
+}
+
+/// What all tasks share.
+struct Context {
+    client: kube::Client,
+    options: Options,
+    cache: Cache,
+    authority: Authority,
+    metrics: ControllerMetrics,
+    fresh_reads: Semaphore,
+}
+
+/// Runs until SIGTERM or SIGINT. If any background task ends, so does this, with an error.
+pub async fn run(connection: Connection, options: Options, ops: &OpsArgs) -> anyhow::Result<()> {
+    let client = connection.client.clone();
+    let shutdown = ops::shutdown_signal()?;
+    let (lease, operator_lease) = (options.lease.clone(), options.operator_lease.clone());
+    let mut election =
+        Election::new(client.clone(), lease, operator_lease, options.identity.clone(), options.lease_duration);
+    let mut registry = ops::registry();
+    let (arrivals, newcomers) = mpsc::unbounded_channel();
+    let context = Arc::new(Context {
+        client,
+        options,
+        cache: Cache::new(arrivals),
+        authority: election.authority(),
+        metrics: ControllerMetrics::new(&mut registry),
+        fresh_reads: Semaphore::new(FRESH_READS_AT_ONCE),
+    });
+
+    let mut watches = JoinSet::new();
+    for kind in OWNED.into_iter().chain(UNOWNED) {
+        let (context, connection) = (context.clone(), connection.clone());
+        watches.spawn(async move { watch::run(&context, &connection, kind).await });
+    }
+    let probed = context.clone();
+    let readiness = move || match probed.cache.unlisted().first() {
+        Some(kind) => Err(format!("{} have not been listed yet", kind.plural())),
+        None => Ok(()),
+    };
+    let mut workers = JoinSet::new();
+    let reconcile = async {
+        // A process that cannot see everything must not keep the Lease from one that can.
+        while !context.cache.unlisted().is_empty() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        tokio::select! {
+            () = election.run(&context.metrics.leader, &context.metrics.stood_down) => anyhow!("the election stopped"),
+            error = supervise(&context, newcomers, &mut workers) => error,
+        }
+    };
+    let result = tokio::select! {
+        () = shutdown => Ok(()),
+        error = reconcile => Err(error),
+        ended = watches.join_next() => Err(anyhow!("a watch stopped: {ended:?}")),
+        ended = ops.serve(registry, readiness) => ended.and(Err(anyhow!("the ops server stopped"))),
+    };
+    workers.shutdown().await;
+    election.resign().await;
+    result.context("the controller cannot go on")
+}
+
+/// Starts a worker for each cluster. Returns only if one dies.
+async fn supervise(
+    context: &Arc<Context>,
+    mut newcomers: mpsc::UnboundedReceiver<(Key, Arc<Trigger>)>,
+    workers: &mut JoinSet<()>,
+) -> anyhow::Error {
+    let start = |(key, trigger), is_new| worker::run(Worker::new(context.clone(), key, trigger), is_new);
+    while let Ok(cluster) = newcomers.try_recv() {
+        workers.spawn(start(cluster, false));
+    }
+    loop {
+        tokio::select! {
+            Some(cluster) = newcomers.recv() => drop(workers.spawn(start(cluster, true))),
+            Some(ended) = workers.join_next() => {
+                if let Err(error) = ended {
+                    return anyhow!("a worker died: {error}");
+                }
+            }
+        }
+    }
+}

@@ -11,7 +11,7 @@ use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation};
 use serde_json::{Value, json};
 
-use crate::api::{Metadata, TidbCluster, keys};
+use crate::cluster::{Metadata, TidbCluster, keys};
 use crate::policy::PolicySet;
 
 /// The patch for the JSON that `new` was read from. Patching again gives an empty one.

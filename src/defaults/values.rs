@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::api::resolved::DEFAULT_SCHEDULER;
-use crate::api::{Component, Resolved, TidbCluster, keys};
+use crate::cluster::{Component, DEFAULT_SCHEDULER, Resolved, TidbCluster, keys};
 use crate::policy::PolicySet;
 
 pub struct Candidate {

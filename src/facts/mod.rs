@@ -9,11 +9,11 @@ mod roster;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use objects::{Claim, Lease, Leases, Namespace, StorageClass, Workloads};
-pub use roster::{Roster, Seat, Voter};
+pub use objects::{ClaimMetadata, Lease, Leases, Namespace, StorageClass, Workloads};
+pub use roster::{Membership, Seat, Voter};
 
-use crate::api::pd::placement::StoresNeeded;
-use crate::api::pd::{Members, PdConfig, Store};
+use crate::pd_model::placement::StoresNeeded;
+use crate::pd_model::{MemberList, PdConfig, Store};
 
 #[derive(Debug)]
 pub struct Fact<T> {
@@ -54,8 +54,8 @@ impl<T> Fact<T> {
 
 /// What PD said when it was asked for its members.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Membership {
-    Led(Members),
+pub enum PdMembers {
+    Led(MemberList),
     NoLeader,
 }
 
@@ -75,7 +75,7 @@ pub struct Facts {
     pub leases: Fact<Leases>,
     pub workloads: Fact<Workloads>,
     /// The PVCs in the cluster's namespace.
-    pub claims: Fact<Vec<Claim>>,
+    pub claims: Fact<Vec<ClaimMetadata>>,
     pub storage_classes: Fact<Vec<StorageClass>>,
     pub permission: Fact<Permission>,
     pub pd: PdFacts,
@@ -104,7 +104,7 @@ impl Facts {
 
 #[derive(Debug, Default)]
 pub struct PdFacts {
-    pub members: Fact<Membership>,
+    pub members: Fact<PdMembers>,
     pub stores: Fact<Vec<Store>>,
     pub config: Fact<PdConfig>,
     /// `None` when placement rules are off.

@@ -8,7 +8,9 @@ use k8s_openapi::api::coordination::v1 as coordination;
 use k8s_openapi::api::storage::v1 as storage;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use crate::api::{Component, StringMap, WorkloadKind, cluster, keys};
+use crate::cluster;
+use crate::cluster::{Component, WorkloadKind, keys};
+use crate::values::StringMap;
 
 /// The holder's clock and ours may disagree by this much.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
@@ -108,7 +110,7 @@ impl Workloads {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Claim {
+pub struct ClaimMetadata {
     pub name: String,
     /// Its member was drained, or the claim is being deleted.
     pub is_retired: bool,
@@ -116,7 +118,7 @@ pub struct Claim {
     pub cluster_id: Option<String>,
 }
 
-impl From<&ObjectMeta> for Claim {
+impl From<&ObjectMeta> for ClaimMetadata {
     fn from(claim: &ObjectMeta) -> Self {
         let is_marked = claim.annotations.as_ref().is_some_and(|marks| marks.contains_key(keys::RETIRED_CLAIM));
         Self {
@@ -127,7 +129,7 @@ impl From<&ObjectMeta> for Claim {
     }
 }
 
-impl Claim {
+impl ClaimMetadata {
     /// The ordinal whose data volume this is. StatefulSets find their claims by name alone.
     pub fn ordinal(&self, cluster: &str, component: Component) -> Option<u32> {
         let template = if component == Component::Tiflash { "data0" } else { component.key() };

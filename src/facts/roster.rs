@@ -1,9 +1,9 @@
 //! Who the PD members and stores are, from PD if it answers and otherwise from status.
 
-use super::{Facts, Membership, Source};
-use crate::api::pd::{Members, Store, StoreState};
-use crate::api::status::ComponentStatus;
-use crate::api::{Component, TidbCluster};
+use super::{Facts, PdMembers, Source};
+use crate::cluster::status::ComponentStatus;
+use crate::cluster::{Component, TidbCluster};
+use crate::pd_model::{MemberList, Store, StoreState};
 
 /// A member of PD's quorum.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,7 +24,7 @@ pub struct Seat {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Roster<T> {
+pub struct Membership<T> {
     pub members: Vec<T>,
     pub source: Source,
     /// If not, every member is listed as healthy.
@@ -37,7 +37,7 @@ fn pod_of(host: &str) -> &str {
 
 impl Voter {
     /// PD's own list. A member that has not been probed counts as healthy, unless it never started.
-    pub fn all_of(cluster: &TidbCluster, live: &Members) -> Vec<Self> {
+    pub fn all_of(cluster: &TidbCluster, live: &MemberList) -> Vec<Self> {
         let voters = live.members.iter().map(|member| Self {
             name: member.host().map_or(member.name.as_str(), |host| host.pod).to_owned(),
             ordinal: member.urls().find_map(|url| cluster.ordinal_at(Component::Pd, url)),
@@ -88,15 +88,15 @@ impl Seat {
 
 impl Facts {
     /// The members of the PD that `running` belongs to. `None`: assume that it runs as its spec says.
-    pub fn voters(&self, running: &TidbCluster) -> Option<Roster<Voter>> {
+    pub fn voters(&self, running: &TidbCluster) -> Option<Membership<Voter>> {
         let status = running.status().map(|status| &status.pd).filter(|pd| !pd.members.is_empty());
-        let recorded = status.map(|pd| Roster {
+        let recorded = status.map(|pd| Membership {
             members: Voter::all_in(running, pd),
             source: Source::Status,
             knows_health: pd.is_synced(),
         });
         match self.pd.members.get() {
-            Ok(Membership::Led(live)) => {
+            Ok(PdMembers::Led(live)) => {
                 let mut members = Voter::all_of(running, live);
                 let mut knows_health = true;
                 for (voter, _) in members.iter_mut().zip(&live.members).filter(|(_, member)| member.alive.is_none()) {
@@ -108,9 +108,9 @@ impl Facts {
                         None => knows_health &= !voter.healthy,
                     }
                 }
-                Some(Roster { members, source: Source::Pd, knows_health })
+                Some(Membership { members, source: Source::Pd, knows_health })
             }
-            Ok(Membership::NoLeader) => recorded.map(|roster| Roster {
+            Ok(PdMembers::NoLeader) => recorded.map(|roster| Membership {
                 members: roster.members.into_iter().map(|voter| Voter { healthy: true, ..voter }).collect(),
                 knows_health: false,
                 ..roster
@@ -122,16 +122,16 @@ impl Facts {
     /// Whether PD is known to have no leader. A timeout of ours proves nothing.
     pub fn pd_is_down(&self, running: &TidbCluster) -> Option<Source> {
         match self.pd.members.get() {
-            Ok(Membership::Led(_)) => None,
-            Ok(Membership::NoLeader) => Some(Source::Pd),
+            Ok(PdMembers::Led(_)) => None,
+            Ok(PdMembers::NoLeader) => Some(Source::Pd),
             Err(_) => running.status().filter(|status| status.pd.synced == Some(false)).map(|_| Source::Status),
         }
     }
 
     /// The TiKV or TiFlash stores. `None`: assume that they run as the spec says.
-    pub fn seats(&self, running: &TidbCluster, component: Component) -> Option<Roster<Seat>> {
+    pub fn seats(&self, running: &TidbCluster, component: Component) -> Option<Membership<Seat>> {
         if let Ok(live) = self.pd.stores.get() {
-            return Some(Roster {
+            return Some(Membership {
                 members: Seat::all_of(running, component, live),
                 source: Source::Pd,
                 knows_health: true,
@@ -142,7 +142,7 @@ impl Facts {
         // Suspension clears the list, and a bootstrapped TiKV with no store at all has had its status blanked.
         let was_cleared = status.phase == "Suspend" || (status.boot_strapped && status.tombstone_stores.is_empty());
         let is_truly_empty = status.is_synced() && status.stateful_set.is_some() && !was_cleared;
-        (!members.is_empty() || is_truly_empty).then(|| Roster {
+        (!members.is_empty() || is_truly_empty).then(|| Membership {
             members,
             source: Source::Status,
             knows_health: status.is_synced(),

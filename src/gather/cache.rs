@@ -7,7 +7,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use crate::kubernetes::watch::{Event, Watch};
 use crate::kubernetes::{Connection, Object};
 
-pub struct Cache<T> {
+pub struct WatchCache<T> {
     pub name: &'static str,
     state: RwLock<Snapshot<T>>,
 }
@@ -22,7 +22,7 @@ pub struct Snapshot<T> {
     pub failures: u64,
 }
 
-impl<T: Clone> Cache<T> {
+impl<T: Clone> WatchCache<T> {
     pub fn new(name: &'static str) -> Self {
         Self { name, state: RwLock::new(Snapshot { items: None, failure: None, failures: 0 }) }
     }

@@ -6,26 +6,28 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use tokio::time::timeout;
 
-use super::cache::Cache;
-use super::kubernetes::{self, LEASES};
-use crate::api::{Metadata, StringMap};
+use super::cache::WatchCache;
+use super::kubernetes;
+use super::kubernetes::LEASES;
+use crate::cluster::Metadata;
 use crate::facts::{Lease, Leases, Namespace};
 use crate::kubernetes::watch::Watch;
 use crate::kubernetes::{Connection, Kind, Object};
 use crate::policy::{Override, Policy, PolicySet};
+use crate::values::StringMap;
 
 const NO_ANSWER: &str = "the API server did not answer in time";
 
 pub struct Caches {
     connection: Connection,
-    clusters: Cache<StoredCluster>,
-    leases: Cache<Lease>,
-    namespaces: Cache<Namespace>,
-    policies: Cache<Arc<Policy>>,
+    clusters: WatchCache<StoredCluster>,
+    leases: WatchCache<Lease>,
+    namespaces: WatchCache<Namespace>,
+    policies: WatchCache<Arc<Policy>>,
     selections: Mutex<Selections>,
 }
 
-pub struct Health {
+pub struct CacheHealth {
     pub cache: &'static str,
     /// It is complete, and being watched.
     pub is_healthy: bool,
@@ -60,10 +62,10 @@ impl Caches {
     pub fn new(connection: Connection) -> Self {
         Self {
             connection,
-            clusters: Cache::new("clusters"),
-            leases: Cache::new("leases"),
-            namespaces: Cache::new("namespaces"),
-            policies: Cache::new("policies"),
+            clusters: WatchCache::new("clusters"),
+            leases: WatchCache::new("leases"),
+            namespaces: WatchCache::new("namespaces"),
+            policies: WatchCache::new("policies"),
             selections: Mutex::default(),
         }
     }
@@ -118,11 +120,11 @@ impl Caches {
         }
     }
 
-    pub fn health(&self) -> [Health; 4] {
-        fn of<T: Clone>(cache: &Cache<T>) -> Health {
+    pub fn health(&self) -> [CacheHealth; 4] {
+        fn of<T: Clone>(cache: &WatchCache<T>) -> CacheHealth {
             let snapshot = cache.snapshot();
             let is_healthy = snapshot.items.is_some() && snapshot.failure.is_none();
-            Health { cache: cache.name, is_healthy, failures: snapshot.failures }
+            CacheHealth { cache: cache.name, is_healthy, failures: snapshot.failures }
         }
         [of(&self.clusters), of(&self.leases), of(&self.namespaces), of(&self.policies)]
     }

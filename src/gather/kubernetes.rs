@@ -10,14 +10,14 @@ use kube::api::{Api, ApiResource, GroupVersionKind, ListParams, PostParams};
 use serde::Deserialize;
 
 use super::Target;
-use crate::api::guard_policy::{self, GuardPolicy};
-use crate::api::text::{is_dns_label, is_dns_name, shorten};
-use crate::api::{WorkloadKind, cluster};
-use crate::facts::{Claim, Lease, Leases, Namespace, Permission, StorageClass, Workloads};
-use crate::kubernetes::watch::{Event, Failure, Watch};
-use crate::kubernetes::{Kind, Object, part};
+use crate::cluster::guard_policy::GuardPolicy;
+use crate::cluster::{WorkloadKind, guard_policy};
+use crate::facts::{ClaimMetadata, Lease, Leases, Namespace, Permission, StorageClass, Workloads};
+use crate::kubernetes::watch::{Event, Watch};
+use crate::kubernetes::{ApiError, Kind, Object, part};
 use crate::policy::Policy;
-use crate::rules;
+use crate::values::text::{is_dns_label, is_dns_name, shorten};
+use crate::{cluster, rules};
 
 /// Every node renews a Lease of its own every ten seconds, and none of those is a scheduler's.
 pub(super) const LEASES: Watch =
@@ -53,7 +53,7 @@ pub async fn list<T>(
     what: Watch,
     namespace: Option<&str>,
     digest: impl Fn(&Object) -> T,
-) -> Result<Vec<T>, Failure> {
+) -> Result<Vec<T>, ApiError> {
     let mut found = Vec::new();
     let mut keep = |event| {
         if let Event::Changed(object) = event {
@@ -65,7 +65,7 @@ pub async fn list<T>(
 }
 
 /// A kind whose CRD is not installed has no objects.
-fn none_if_absent<T>(listed: Result<Vec<T>, Failure>) -> Result<Vec<T>, String> {
+fn none_if_absent<T>(listed: Result<Vec<T>, ApiError>) -> Result<Vec<T>, String> {
     listed.or_else(|failure| if failure.code() == Some(404) { Ok(Vec::new()) } else { Err(failure.to_string()) })
 }
 
@@ -113,9 +113,9 @@ pub(super) async fn workloads(client: &Client, owner: &Target) -> Result<Workloa
     Ok(Workloads::of(&owner.name, native.chain(advanced.iter().map(|set| (WorkloadKind::Advanced, set)))))
 }
 
-pub(super) async fn claims(client: &Client, namespace: &str) -> Result<Vec<Claim>, String> {
+pub(super) async fn claims(client: &Client, namespace: &str) -> Result<Vec<ClaimMetadata>, String> {
     let claims =
-        list(client, metadata_of(Kind::Claim), Some(checked(namespace)?), |claim| Claim::from(&claim.metadata));
+        list(client, metadata_of(Kind::Claim), Some(checked(namespace)?), |claim| ClaimMetadata::from(&claim.metadata));
     claims.await.map_err(|failure| failure.to_string())
 }
 

@@ -5,12 +5,13 @@ use std::time::Duration;
 use kube::Client;
 use tokio::time::{Instant, timeout_at};
 
-use super::kubernetes::{self, Asker};
+use super::kubernetes;
+use super::kubernetes::Asker;
 use super::pd_facts::PdReader;
-use crate::api::TidbCluster;
+use crate::cluster::TidbCluster;
 use crate::facts::{Fact, Facts};
 use crate::pd::{PdName, PdUrls};
-use crate::quota::Quota;
+use crate::runtime::quota::Quota;
 use crate::verdict::Verdict;
 
 /// For all the lookups of one review. With the time to judge and answer, that makes 2 s.

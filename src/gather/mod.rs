@@ -2,11 +2,12 @@
 
 mod cache;
 mod caches;
-pub mod files;
+mod context;
 pub mod kubernetes;
 mod live;
 mod pd_facts;
 
-pub use caches::{Caches, Health, OverrideText};
+pub use caches::{CacheHealth, Caches, OverrideText};
+pub use context::ContextFiles;
 pub use kubernetes::{Asker, UserInfo};
 pub use live::{BUDGET, LOOKUPS_PER_NAMESPACE, Live, Target};

@@ -8,10 +8,10 @@ use kube::{Api, Client};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Target, kubernetes};
-use crate::api::pd::Members;
-use crate::facts::{Fact, Membership, PdFacts};
+use crate::facts::{Fact, PdFacts, PdMembers};
 use crate::pd::{PdClient, PdError, PdUrls, client_config, client_secret_name};
-use crate::quota::Quota;
+use crate::pd_model::MemberList;
+use crate::runtime::quota::Quota;
 
 /// A member that has not answered a ping by then counts as dead.
 const PING_PATIENCE: Duration = Duration::from_secs(1);
@@ -45,7 +45,7 @@ impl PdReader {
         self.failed.fetch_add(1, Ordering::Relaxed);
         tracing::info!(cluster = format!("{}/{}", cluster.namespace, cluster.name), %error, "PD could not be read");
         if matches!(error, PdError::NoLeader) {
-            facts.members.set(Ok(Membership::NoLeader));
+            facts.members.set(Ok(PdMembers::NoLeader));
         }
         facts.give_up(&error.to_string());
     }
@@ -71,7 +71,7 @@ impl PdReader {
         };
         let (members, (stores, config, placement)) =
             tokio::try_join!(members, others).map_err(|error: PdError| error)?;
-        keep(facts.members.is_missing().then_some(Ok(Membership::Led(members))), &mut facts.members);
+        keep(facts.members.is_missing().then_some(Ok(PdMembers::Led(members))), &mut facts.members);
         keep(stores, &mut facts.stores);
         keep(config, &mut facts.config);
         keep(placement, &mut facts.placement);
@@ -92,15 +92,15 @@ impl PdReader {
     }
 
     /// Status names the cluster id, but tenants can write status. So if PD disagrees, the volumes decide.
-    async fn own_members(&self, pd: &PdClient, cluster: &Target) -> Result<Members, PdError> {
+    async fn own_members(&self, pd: &PdClient, cluster: &Target) -> Result<MemberList, PdError> {
         let members = pd.members().await?;
         let id = members.header.cluster_id.to_string();
         if cluster.cluster_id.as_ref().is_none_or(|expected| *expected == id) {
             return Ok(members);
         }
         let claims = kubernetes::claims(&self.client, &cluster.namespace).await.unwrap_or_default();
-        let is_own = |claim: &&crate::facts::Claim| {
-            crate::api::Component::STATEFUL.iter().any(|one| claim.ordinal(&cluster.name, *one).is_some())
+        let is_own = |claim: &&crate::facts::ClaimMetadata| {
+            crate::cluster::Component::STATEFUL.iter().any(|one| claim.ordinal(&cluster.name, *one).is_some())
         };
         let is_stamped = claims.iter().filter(is_own).any(|claim| claim.cluster_id.as_ref() == Some(&id));
         if is_stamped { Ok(members) } else { Err(PdError::Foreign) }

@@ -10,7 +10,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::api::{TidbCluster, cost};
+use crate::cluster::TidbCluster;
+use crate::json::cost;
 
 /// Every kind that is watched or written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -73,7 +74,7 @@ impl Kind {
 /// A list, or one page of it.
 #[derive(Deserialize)]
 #[serde(bound = "T: Deserialize<'de>")]
-pub struct Page<T> {
+pub struct List<T> {
     pub metadata: ListMeta,
     #[serde(deserialize_with = "none_if_null")]
     pub items: Vec<T>,
@@ -123,7 +124,7 @@ fn trimmed_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Object
     }
     let mut meta = Trimmed::deserialize(deserializer)?;
     if let Some(annotations) = &mut meta.annotations {
-        annotations.remove(crate::api::keys::LAST_APPLIED);
+        annotations.remove(crate::cluster::keys::LAST_APPLIED);
     }
     Ok(ObjectMeta {
         name: meta.name,

@@ -11,8 +11,8 @@ use futures::{AsyncBufReadExt, TryStreamExt};
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use tokio::time::{sleep, timeout};
 
-use super::{Connection, Kind, Object, Page};
-use crate::api::cost::skippable;
+use super::{ApiError, Connection, Kind, List, Object};
+use crate::json::cost::skippable;
 
 const WATCH_SECONDS: u32 = 10;
 const WATCH_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
@@ -38,32 +38,7 @@ pub enum Event {
     Deleted(Object),
     /// A watch is open, so every change since the list is on its way.
     Watching,
-    Failed(Failure),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error("{message}")]
-    Refused { code: u16, message: String },
-    #[error("the API server did not answer in time")]
-    Silent,
-    #[error("{0:#}")]
-    Broken(anyhow::Error),
-}
-
-impl Failure {
-    pub fn code(&self) -> Option<u16> {
-        if let Self::Refused { code, .. } = self { Some(*code) } else { None }
-    }
-}
-
-impl From<kube::Error> for Failure {
-    fn from(error: kube::Error) -> Self {
-        match error {
-            kube::Error::Api(status) => Self::Refused { code: status.code, message: status.message },
-            other => Self::Broken(other.into()),
-        }
-    }
+    Failed(ApiError),
 }
 
 impl Watch {
@@ -82,7 +57,7 @@ impl Watch {
                 pause = FIRST_RETRY;
                 continue;
             };
-            if matches!(failure, Failure::Silent) {
+            if matches!(failure, ApiError::Silent) {
                 connection.start_afresh();
             }
             // Any other answer may mean that the history is gone, as when it has expired or its CRD was deleted.
@@ -103,16 +78,16 @@ impl Watch {
         client: &kube::Client,
         namespace: Option<&str>,
         tell: &mut impl FnMut(Event),
-    ) -> Result<String, Failure> {
+    ) -> Result<String, ApiError> {
         let mut params = ListParams::default().labels(self.labels).fields(self.fields).limit(self.page_size);
         let requests = self.kind.requests(namespace);
         tell(Event::Listing);
         loop {
             let request = if self.is_metadata_only { requests.list_metadata(&params) } else { requests.list(&params) };
             let reply = timeout(PAGE_TIMEOUT, client.request_text(request.map_err(kube::Error::BuildRequest)?)).await;
-            let text = reply.map_err(|_| Failure::Silent)??;
+            let text = reply.map_err(|_| ApiError::Silent)??;
             let text = skippable(&text);
-            let page: Page<&serde_json::value::RawValue> =
+            let page: List<&serde_json::value::RawValue> =
                 serde_json::from_str(&text).map_err(kube::Error::SerdeError)?;
             // One at a time, since labels take ten times their text once they are decoded.
             for item in page.items {
@@ -132,7 +107,7 @@ impl Watch {
         connection: &Connection,
         version: &mut String,
         tell: &mut impl FnMut(Event),
-    ) -> Result<(), Failure> {
+    ) -> Result<(), ApiError> {
         let params = WatchParams::default().labels(self.labels).fields(self.fields).timeout(WATCH_SECONDS);
         let requests = self.kind.requests(None);
         let request = if self.is_metadata_only {
@@ -163,7 +138,7 @@ impl Watch {
             }
             Ok(())
         };
-        timeout(WATCH_TIMEOUT, read).await.map_err(|_| Failure::Silent)??;
+        timeout(WATCH_TIMEOUT, read).await.map_err(|_| ApiError::Silent)??;
         shortest.await;
         Ok(())
     }

@@ -1,8 +1,8 @@
 //! Where a cluster's PD is.
 
 use super::PdError;
-use crate::api::text::is_dns_label;
-use crate::api::{Component, TidbCluster};
+use crate::cluster::{Component, TidbCluster};
+use crate::values::text::is_dns_label;
 
 const SERVICE_URL: &str = "{scheme}://{name}-pd.{namespace}.svc:2379";
 const MEMBER_URL: &str = "{scheme}://{pod}.{name}-pd-peer.{namespace}.svc:2379";

@@ -6,8 +6,8 @@ use hyper::Method;
 use serde_json::{Value, json};
 
 use super::{PdClient, PdError};
-use crate::api::pd::settings::Request;
-use crate::api::text::is_dns_name;
+use crate::pd_model::settings::SettingRequest;
+use crate::values::text::is_dns_name;
 
 const EVICT_LEADER: &str = "evict-leader-scheduler";
 
@@ -69,7 +69,7 @@ impl PdClient {
         Ok(Some(listed.stores.into_keys().collect()))
     }
 
-    pub async fn configure(&self, request: &Request) -> Result<(), PdError> {
+    pub async fn configure(&self, request: &SettingRequest) -> Result<(), PdError> {
         self.request(Method::POST, request.path, Some(&request.body)).await?.success().map(drop)
     }
 

@@ -15,8 +15,8 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::PdError;
-use crate::api::cost::Budget;
-use crate::api::text::echo;
+use crate::json::cost::CostLimit;
+use crate::values::text::echo;
 
 /// Room for some 25,000 placement rules or 8,000 stores.
 pub const MAX_REPLY_BYTES: usize = 8 << 20;
@@ -47,7 +47,7 @@ impl Reply {
     }
 
     /// A tenant can run anything as its PD, so a reply is bounded like any other input.
-    pub fn json<T: DeserializeOwned>(self, budget: Budget) -> Result<T, PdError> {
+    pub fn json<T: DeserializeOwned>(self, budget: CostLimit) -> Result<T, PdError> {
         let body = self.success()?;
         let json = str::from_utf8(&body).map_err(|_| PdError::Malformed)?;
         budget.check(json).map_err(|_| PdError::Malformed)?;

@@ -17,7 +17,8 @@ pub use address::{PdName, PdUrls, TIFLASH_URL, template};
 pub use http::{MAX_REPLY_BYTES, Reply};
 pub use tls::{client_config, client_secret_name};
 
-use crate::api::cost::{self, Budget};
+use crate::json::cost;
+use crate::json::cost::CostLimit;
 
 #[derive(Debug, thiserror::Error)]
 pub enum PdError {
@@ -76,6 +77,6 @@ impl PdClient {
 
     /// For the replies that grow with the cluster. They are decoded into small types, and not kept whole.
     async fn get_list<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<T, PdError> {
-        self.request(hyper::Method::GET, path, None).await?.json(Budget { maps: 100_000, values: 1_000_000 })
+        self.request(hyper::Method::GET, path, None).await?.json(CostLimit { maps: 100_000, values: 1_000_000 })
     }
 }

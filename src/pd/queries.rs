@@ -7,20 +7,22 @@ use hyper::Method;
 
 use super::http::Call;
 use super::{PdClient, PdError};
-use crate::api::pd::placement::{RuleGroup, StoresNeeded, stores_needed};
-use crate::api::pd::settings::CONTROLLER_PATH;
-use crate::api::pd::{Member, Members, PdConfig, Store, Stores};
+use crate::pd_model::placement::{RuleGroup, StoresNeeded, stores_needed};
+use crate::pd_model::settings::CONTROLLER_PATH;
+use crate::pd_model::{MemberList, PdConfig, PdMember, Store, Stores};
 
 /// More than any real PD has. It bounds the pings that a lying one can cause.
 const MAX_MEMBERS: usize = 64;
 
 impl PdClient {
     /// The members of a PD that has a leader and runs in the expected pods. The caller checks the cluster id.
-    pub async fn members(&self) -> Result<Members, PdError> {
-        let (members, leader) =
-            tokio::join!(self.get::<Members>("/pd/api/v1/members"), self.get::<Option<Member>>("/pd/api/v1/leader"));
+    pub async fn members(&self) -> Result<MemberList, PdError> {
+        let (members, leader) = tokio::join!(
+            self.get::<MemberList>("/pd/api/v1/members"),
+            self.get::<Option<PdMember>>("/pd/api/v1/leader")
+        );
         let mut members = members?;
-        let is_expected = |member: &Member| {
+        let is_expected = |member: &PdMember| {
             member.host().is_some_and(|host| host.cluster == self.pd.name() && host.namespace == self.pd.namespace())
         };
         if members.members.len() > MAX_MEMBERS || !members.members.iter().any(is_expected) {
@@ -40,7 +42,7 @@ impl PdClient {
     /// Finds out which members are alive, within `patience`.
     ///
     /// PD's own `/health` takes 3 s for each dead member, so it is asked only about those that cannot be pinged.
-    pub async fn probe(&self, members: &mut Members, patience: Duration) {
+    pub async fn probe(&self, members: &mut MemberList, patience: Duration) {
         let urls: Vec<_> = members.members.iter().map(|member| self.member_url(member)).collect();
         let pings = join_all(urls.iter().map(async |url| Some(self.ping(url.as_ref()?, patience).await)));
         let hearsay = async {
@@ -59,7 +61,7 @@ impl PdClient {
         }
     }
 
-    pub(super) fn member_url(&self, member: &Member) -> Option<String> {
+    pub(super) fn member_url(&self, member: &PdMember) -> Option<String> {
         let host = member.host().filter(|host| host.namespace == self.pd.namespace())?;
         self.urls.member(&self.pd, host.cluster, host.pod)
     }
@@ -73,7 +75,7 @@ impl PdClient {
             .is_ok()
     }
 
-    async fn health(&self) -> Result<Vec<Member>, PdError> {
+    async fn health(&self) -> Result<Vec<PdMember>, PdError> {
         match self.get("/pd/api/v1/health").await {
             Err(PdError::Refused { status: 404, .. }) => self.get("/pd/health").await,
             other => other,

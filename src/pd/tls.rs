@@ -24,7 +24,7 @@ pub fn client_config(secret: &Secret) -> Result<Arc<ClientConfig>, PdError> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates("ca.crt")?);
     let key = PrivateKeyDer::from_pem_slice(entry("tls.key")).map_err(|_| unusable("tls.key"))?;
-    let config = ClientConfig::builder_with_provider(crate::tls::provider())
+    let config = ClientConfig::builder_with_provider(crate::runtime::tls::provider())
         .with_safe_default_protocol_versions()
         .map_err(|_| unusable("TLS version"))?
         .with_root_certificates(roots)

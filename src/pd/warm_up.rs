@@ -9,12 +9,12 @@ use serde::Deserialize;
 
 use super::http::Call;
 use super::{PdClient, PdError};
-use crate::api::pd::Member;
+use crate::pd_model::PdMember;
 
 impl PdClient {
     /// The members that have yet to load their regions. Releases before 8.5.2 never say so.
-    pub async fn loading_members(&self, members: &[Member], patience: Duration) -> BTreeSet<u64> {
-        let is_loading = async |member: &Member| {
+    pub async fn loading_members(&self, members: &[PdMember], patience: Duration) -> BTreeSet<u64> {
+        let is_loading = async |member: &PdMember| {
             let url = format!("{}/pd/api/v2/ready", self.member_url(member)?);
             let call = Call { method: Method::GET, url: &url, body: None, answer_locally: true };
             // The load holds a lock that this route needs, so it answers 500 before the load and hangs during it.
@@ -32,10 +32,10 @@ impl PdClient {
         }
         #[derive(Deserialize)]
         struct Region {
-            pending_peers: Option<Vec<Peer>>,
+            pending_peers: Option<Vec<RegionPeer>>,
         }
         #[derive(Deserialize)]
-        struct Peer {
+        struct RegionPeer {
             store_id: u64,
         }
         let reply: Regions = self.get("/pd/api/v1/regions/check/pending-peer").await?;

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use super::{Problem, problems};
-use crate::api::guard_policy::{GuardPolicy, Level, Limits, PolicySpec, ReplicaBounds, VersionRange};
-use crate::api::spec::Count;
-use crate::api::{Component, Quantity, StringMap, selector};
+use super::{PolicyProblem, problems};
+use crate::cluster::guard_policy::{GuardPolicy, Level, Limits, PolicySpec, ReplicaBounds, VersionRange};
+use crate::cluster::spec::Count;
+use crate::cluster::{Component, selector};
+use crate::values::{Quantity, StringMap};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
     pub name: String,
     pub spec: PolicySpec,
     /// Empty unless the policy was stored past admission, or by another release.
-    pub problems: Vec<Problem>,
+    pub problems: Vec<PolicyProblem>,
 }
 
 impl Policy {

@@ -6,4 +6,4 @@ mod validate;
 
 pub use in_force::{Policy, PolicySet};
 pub use overrides::{MAX_OVERRIDE_DAYS, Override, OverrideError};
-pub use validate::{Problem, problems};
+pub use validate::{PolicyProblem, problems};

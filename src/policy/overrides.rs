@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::api::{Metadata, keys};
+use crate::cluster::{Metadata, keys};
 
 pub const MAX_OVERRIDE_DAYS: i64 = 7;
 

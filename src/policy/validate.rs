@@ -1,21 +1,21 @@
 //! What can be wrong with a GuardPolicy.
 
-use crate::api::decode::child_field;
-use crate::api::guard_policy::GuardPolicy;
-use crate::api::text::{closest, is_dns_name};
-use crate::api::{Component, selector};
+use crate::cluster::guard_policy::GuardPolicy;
+use crate::cluster::{Component, selector};
+use crate::json::decode::child_field;
+use crate::values::text::{closest, is_dns_name};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Problem {
+pub struct PolicyProblem {
     pub field: String,
     pub why: String,
 }
 
 /// Everything that keeps a policy from meaning what its author meant, given the ids of all rules.
-pub fn problems(policy: &GuardPolicy, rule_ids: &[&'static str]) -> Vec<Problem> {
+pub fn problems(policy: &GuardPolicy, rule_ids: &[&'static str]) -> Vec<PolicyProblem> {
     let (spec, limits) = (&policy.spec, &policy.spec.limits);
     let mut found = Vec::new();
-    let mut add = |field: String, why: String| found.push(Problem { field, why });
+    let mut add = |field: String, why: String| found.push(PolicyProblem { field, why });
 
     for fault in &policy.faults {
         // YAML reads a bare `off` as false.

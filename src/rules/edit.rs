@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 
-use crate::api::config::Config;
-use crate::api::status::ComponentStatus;
-use crate::api::text::shell_word;
-use crate::api::{Component, Reconciler, Resolved, TidbCluster, WorkloadKind};
+use crate::cluster::config::Config;
+use crate::cluster::status::ComponentStatus;
+use crate::cluster::{Component, Reconciler, Resolved, TidbCluster, WorkloadKind};
 use crate::facts::{Facts, Namespace};
 use crate::policy::PolicySet;
+use crate::values::text::shell_word;
 
 /// How tidb-guard is installed. The webhook, `check` and `audit` take the same flags.
 #[derive(Clone, Debug, Default, clap::Args)]

@@ -1,8 +1,8 @@
 //! What a rule reports.
 
-use crate::api::config::{Config, Position};
-use crate::api::decode::{Fault, child_field};
+use crate::cluster::config::{Config, Position};
 use crate::facts::Source;
+use crate::json::decode::{Fault, child_field};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Finding {

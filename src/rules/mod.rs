@@ -22,7 +22,7 @@ pub use edit::{Edit, Install};
 pub use finding::{Finding, Place, Report, Unjudged};
 pub use tenancy::policy_invalid;
 
-use crate::api::guard_policy::Level;
+use crate::cluster::guard_policy::Level;
 
 pub type Check = fn(&Edit<'_>, &mut Report);
 
@@ -128,7 +128,7 @@ mod tests {
     fn every_rule_has_a_unique_id_a_page_and_a_use() {
         assert_eq!(ids().into_iter().collect::<BTreeSet<_>>().len(), ids().len());
         for Rule { id, page, check, audit, .. } in catalogue() {
-            assert!(crate::api::text::is_dns_label(id), "{id} must serve as a metric label and an audit key");
+            assert!(crate::values::text::is_dns_label(id), "{id} must serve as a metric label and an audit key");
             for part in [page.summary, page.harm, page.fires, page.passes, page.route] {
                 assert!(part.ends_with(['.', '`']), "{id}: {part:?} is not a sentence");
             }

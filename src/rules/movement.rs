@@ -1,10 +1,11 @@
 //! Which ordinals an edit takes away from a component, and which it adds.
 
 use super::Edit;
-use crate::api::pd::StoreState;
-use crate::api::text::some_of;
-use crate::api::{Component, Ordinals, Resolved, TidbCluster, keys};
+use crate::cluster::{Component, Resolved, TidbCluster, keys};
 use crate::facts::Source;
+use crate::pd_model::StoreState;
+use crate::values::Ordinals;
+use crate::values::text::some_of;
 
 pub struct Movement<'a> {
     pub old: Resolved<'a>,

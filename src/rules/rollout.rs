@@ -1,8 +1,9 @@
 //! What status says of the latest pod template, for telling a revert from a new change.
 
 use super::Edit;
-use crate::api::status::ComponentStatus;
-use crate::api::{Component, Ordinals, Resolved};
+use crate::cluster::status::ComponentStatus;
+use crate::cluster::{Component, Resolved};
+use crate::values::Ordinals;
 
 impl Edit<'_> {
     /// Whether a rollout has stopped at its first pods, none of which is healthy.

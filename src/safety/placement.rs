@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::api::pd::Store;
-use crate::api::pd::demand::Demand;
+use crate::pd_model::Store;
+use crate::pd_model::demand::Demand;
 
 /// A leaver whose regions no store may take.
 #[derive(Debug)]

@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use crate::api::Ordinals;
 use crate::facts::Voter;
+use crate::values::Ordinals;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum QuorumRisk {

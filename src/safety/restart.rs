@@ -1,7 +1,7 @@
 //! Whether a member that serves may be taken away for a moment.
 
-use crate::api::pd::{Store, StoreState};
 use crate::facts::Voter;
+use crate::pd_model::{Store, StoreState};
 
 /// Whether the others keep a healthy majority meanwhile. One or two members never do, so they need only all be healthy.
 pub fn pd_may_restart(voters: &[Voter], ordinal: u32) -> bool {

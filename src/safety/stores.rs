@@ -1,8 +1,8 @@
 //! Whether enough stores stay to take over the regions of those that leave.
 
-use crate::api::Ordinals;
-use crate::api::pd::StoreState;
 use crate::facts::Seat;
+use crate::pd_model::StoreState;
+use crate::values::Ordinals;
 
 /// The Up stores that remain once only `staying` is left: own ones, peers, and those that `added` will bring.
 pub fn up_stores_staying(seats: &[Seat], staying: &Ordinals, added: &Ordinals) -> u64 {

@@ -4,12 +4,13 @@ mod wording;
 
 use jiff::Timestamp;
 
-use crate::api::TidbCluster;
-use crate::api::guard_policy::{GuardPolicy, Level};
-use crate::api::text::printable;
+use crate::cluster::TidbCluster;
+use crate::cluster::guard_policy::{GuardPolicy, Level};
 use crate::facts::{Facts, Namespace};
 use crate::policy::{Override, PolicySet};
-use crate::rules::{self, Audit, Easing, Edit, Finding, Install, Operation, Report, Rule, Unjudged, policy_invalid};
+use crate::rules;
+use crate::rules::{Audit, Easing, Edit, Finding, Install, Operation, Report, Rule, Unjudged, policy_invalid};
+use crate::values::text::printable;
 
 /// Enough to act on. It keeps an answer small, whatever the edit.
 pub const MAX_FINDINGS_PER_RULE: usize = 25;

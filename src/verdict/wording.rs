@@ -1,9 +1,9 @@
 //! Findings as text.
 
 use super::{Judged, Verdict};
-use crate::api::guard_policy::Level;
-use crate::api::text::{count, printable, shorten};
+use crate::cluster::guard_policy::Level;
 use crate::rules::Finding;
+use crate::values::text::{count, printable, shorten};
 
 const LONGEST_PART: usize = 2000;
 

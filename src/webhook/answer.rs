@@ -6,8 +6,8 @@ use base64::Engine;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::api::guard_policy::Level;
-use crate::api::text::{echo, shorten};
+use crate::cluster::guard_policy::Level;
+use crate::values::text::{echo, shorten};
 use crate::verdict::Verdict;
 
 /// Past these the API server cuts warnings short, and then drops them.
@@ -34,7 +34,7 @@ pub struct Answer {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Envelope<'a> {
+struct OutgoingReview<'a> {
     api_version: &'static str,
     kind: &'static str,
     response: &'a Answer,
@@ -75,7 +75,7 @@ impl Answer {
     }
 
     pub fn to_json(&self) -> Vec<u8> {
-        let envelope = Envelope { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response: self };
+        let envelope = OutgoingReview { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response: self };
         serde_json::to_vec(&envelope).expect("strings and maps of strings always serialize")
     }
 }

@@ -8,8 +8,8 @@ use axum::http::StatusCode;
 use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout_at};
 
-use crate::http::Peer;
-use crate::quota::{Quota, Share};
+use crate::runtime::http::Peer;
+use crate::runtime::quota::{Quota, Share};
 
 /// etcd stores at most 1.5 MiB of an object, and a review holds two.
 pub const MAX_BODY_BYTES: usize = 4 << 20;

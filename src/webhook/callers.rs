@@ -14,8 +14,8 @@ use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout};
 
 use crate::gather::kubernetes::reason;
-use crate::http::Peer;
-use crate::kubernetes::{Kind, Object, Page};
+use crate::kubernetes::{Kind, List, Object};
+use crate::runtime::http::Peer;
 
 const LOOKUP: Duration = Duration::from_secs(1);
 /// A pod's address can pass to one of the control plane's, so an answer that refuses is not kept for long.
@@ -74,7 +74,7 @@ impl Callers {
         let running =
             format!("status.podIP={address},spec.hostNetwork=false,status.phase!=Succeeded,status.phase!=Failed");
         let request = Kind::Pod.requests(None).list_metadata(&ListParams::default().fields(&running).match_any());
-        let pods: Page<Object> =
+        let pods: List<Object> =
             self.client.request(request.map_err(|error| error.to_string())?).await.map_err(reason)?;
         let has_a_relay = pods.items.iter().any(|pod| self.relays.iter().any(|relay| relay == pod.namespace()));
         Ok(pods.items.into_iter().next().filter(|_| !has_a_relay))

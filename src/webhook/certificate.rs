@@ -46,7 +46,7 @@ impl Certificate {
                 verifier(path).with_context(|| format!("cannot use the authorities in {}", path.display()))?
             }
         };
-        let mut config = rustls::ServerConfig::builder_with_provider(crate::tls::provider())
+        let mut config = rustls::ServerConfig::builder_with_provider(crate::runtime::tls::provider())
             .with_safe_default_protocol_versions()?
             .with_client_cert_verifier(callers)
             .with_cert_resolver(self);
@@ -98,7 +98,7 @@ fn verifier(authorities: &Path) -> anyhow::Result<Arc<dyn rustls::server::danger
     for authority in CertificateDer::pem_file_iter(authorities)? {
         roots.add(authority?)?;
     }
-    Ok(WebPkiClientVerifier::builder_with_provider(roots.into(), crate::tls::provider()).build()?)
+    Ok(WebPkiClientVerifier::builder_with_provider(roots.into(), crate::runtime::tls::provider()).build()?)
 }
 
 async fn read([certificate_path, key_path]: &[PathBuf; 2]) -> anyhow::Result<Pair> {
@@ -112,7 +112,7 @@ async fn read([certificate_path, key_path]: &[PathBuf; 2]) -> anyhow::Result<Pai
     let key = PrivateKeyDer::from_pem_slice(&pem)
         .ok()
         .with_context(|| format!("{key_name} is not a whole PEM private key"))?;
-    let key = CertifiedKey::from_der(chain, key, &crate::tls::provider())
+    let key = CertifiedKey::from_der(chain, key, &crate::runtime::tls::provider())
         .with_context(|| format!("{key_name} is not the key of {certificate_name}"))?;
     Ok(Pair { key: Arc::new(key), expiry: leaf.tbs_certificate.validity.not_after.to_unix_duration().as_secs() })
 }

@@ -12,15 +12,16 @@ use tokio::time::Instant;
 
 use super::answer::Answer;
 use super::body::Refusal;
-use super::metrics::Metrics;
+use super::metrics::WebhookMetrics;
 use super::record::Record;
-use super::review::{self, Review, Subject};
-use crate::defaults;
+use super::review;
+use super::review::{Review, Subject};
 use crate::facts::Facts;
 use crate::gather::{Asker, BUDGET, Caches, Live, OverrideText, Target};
-use crate::quota::Quota;
-use crate::rules::{self, Install};
-use crate::verdict::{self, Change, Scope, Verdict};
+use crate::rules::Install;
+use crate::runtime::quota::Quota;
+use crate::verdict::{Change, Scope, Verdict};
+use crate::{defaults, rules, verdict};
 
 pub const TURNS: usize = 2;
 /// For all of one review's waits for a turn. The API server gives up after 5 s.
@@ -34,7 +35,7 @@ pub struct Judge {
     pub(super) unconfirmed: Quota,
     pub caches: Caches,
     pub live: Live,
-    pub metrics: Metrics,
+    pub metrics: WebhookMetrics,
 }
 
 /// Without its policies a review has no right answer, so the webhook's `failurePolicy` decides.
@@ -50,7 +51,7 @@ enum Round {
 impl Judge {
     pub fn new(install: Install, caches: Caches, live: Live) -> Self {
         let (turns, unconfirmed) = (Quota::new(1, TURNS), Quota::new(64, 1024));
-        Self { install, turns, unconfirmed, caches, live, metrics: Metrics::default() }
+        Self { install, turns, unconfirmed, caches, live, metrics: WebhookMetrics::default() }
     }
 
     pub async fn mutate(&self, review: &Review<'_>) -> Result<Answer, Refusal> {

@@ -14,12 +14,12 @@ use prometheus_client::registry::Registry;
 
 use super::certificate::Certificate;
 use super::judge::Judge;
-use crate::gather::Health;
+use crate::gather::CacheHealth;
 use crate::verdict::Verdict;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
-pub struct Metrics {
+pub struct WebhookMetrics {
     reviews: Family<Labels<2>, Counter>,
     durations: Family<Labels<1>, Histogram>,
     findings: Family<Labels<2>, Counter>,
@@ -27,7 +27,7 @@ pub struct Metrics {
     overrides: Family<Labels<1>, Counter>,
 }
 
-impl Default for Metrics {
+impl Default for WebhookMetrics {
     fn default() -> Self {
         Self {
             reviews: Family::default(),
@@ -39,7 +39,7 @@ impl Default for Metrics {
     }
 }
 
-impl Metrics {
+impl WebhookMetrics {
     pub fn count_review(&self, route: &'static str, outcome: &'static str, took: Duration) {
         self.reviews.get_or_create(&[("route", route), ("outcome", outcome)]).inc();
         self.durations.get_or_create(&[("route", route)]).observe(took.as_secs_f64());
@@ -62,7 +62,7 @@ impl Metrics {
 }
 
 pub fn registry(judge: &Arc<Judge>, certificate: &Arc<Certificate>) -> Registry {
-    let (mut registry, metrics) = (crate::ops::registry(), &judge.metrics);
+    let (mut registry, metrics) = (crate::runtime::ops::registry(), &judge.metrics);
     registry.register("reviews", "Admission reviews", metrics.reviews.clone());
     registry.register("review_duration_seconds", "Time to answer a review", metrics.durations.clone());
     registry.register("findings", "Findings, at the level that policy gave them", metrics.findings.clone());
@@ -88,8 +88,9 @@ impl Collector for Readings {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
         use MetricType::{Counter, Gauge};
         let (caches, (succeeded, failed)) = (&self.judge.caches, self.judge.live.pd_lookups());
-        let by_cache =
-            |read: fn(&Health) -> u64| caches.health().map(|one| (vec![("cache", one.cache)], read(&one))).to_vec();
+        let by_cache = |read: fn(&CacheHealth) -> u64| {
+            caches.health().map(|one| (vec![("cache", one.cache)], read(&one))).to_vec()
+        };
         let alone = |value| vec![(Vec::new(), value)];
         let readings = [
             (

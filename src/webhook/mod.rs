@@ -26,11 +26,12 @@ use self::certificate::Certificate;
 use self::judge::Judge;
 use self::routes::Guard;
 use crate::gather::{Caches, Live};
-use crate::http::Server;
 use crate::kubernetes::Connection;
-use crate::ops::{self, OpsArgs};
 use crate::pd::PdUrls;
 use crate::rules::Install;
+use crate::runtime::http::Server;
+use crate::runtime::ops;
+use crate::runtime::ops::OpsArgs;
 
 /// An API server opens one for each request in flight, and by default has at most 200 writes in flight.
 pub const MAX_CONNECTIONS: usize = 768;
@@ -68,7 +69,7 @@ pub struct ServerArgs {
 }
 
 fn duration(text: &str) -> Result<Duration, String> {
-    crate::api::duration::parse(text)
+    crate::values::duration::parse(text)
         .and_then(|length| length.try_into().ok())
         .ok_or("expected a duration such as 5s".into())
 }

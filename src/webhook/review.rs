@@ -3,14 +3,14 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::api::cluster::{self, Undecoded};
-use crate::api::cost::Budget;
-use crate::api::guard_policy::{self, GuardPolicy};
-use crate::api::text::shorten;
-use crate::api::{Metadata, TidbCluster};
+use crate::cluster;
+use crate::cluster::guard_policy::GuardPolicy;
+use crate::cluster::{Metadata, TidbCluster, Undecoded, guard_policy};
 use crate::gather::UserInfo;
+use crate::json::cost::CostLimit;
+use crate::values::text::shorten;
 
-const USER: Budget = Budget { maps: 2, values: 5_000 };
+const USER: CostLimit = CostLimit { maps: 2, values: 5_000 };
 /// Of a uid, a name or a namespace.
 const LONGEST_NAME: usize = 253;
 
@@ -43,16 +43,16 @@ pub enum Subject<'a> {
 pub struct NotAReview(String);
 
 #[derive(Deserialize)]
-struct Envelope<'a> {
+struct IncomingReview<'a> {
     #[serde(borrow)]
-    request: Request<'a>,
+    request: AdmissionRequest<'a>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Request<'a> {
+struct AdmissionRequest<'a> {
     uid: String,
-    kind: Option<Kind>,
+    kind: Option<GroupVersionKind>,
     operation: Option<String>,
     #[serde(default)]
     namespace: String,
@@ -64,7 +64,7 @@ struct Request<'a> {
 }
 
 #[derive(Deserialize)]
-struct Kind {
+struct GroupVersionKind {
     kind: String,
 }
 
@@ -73,8 +73,9 @@ impl<'a> Review<'a> {
         let malformed = |why: &dyn std::fmt::Display| NotAReview(why.to_string());
         // Checked once here, so that the parser need not check each string.
         let json = str::from_utf8(body).map_err(|error| malformed(&error))?;
-        let Envelope { request } = serde_json::from_str(json).map_err(|error| malformed(&error))?;
-        let Request { uid, kind, operation, namespace, user_info, dry_run, object: new, old_object: old } = request;
+        let IncomingReview { request } = serde_json::from_str(json).map_err(|error| malformed(&error))?;
+        let AdmissionRequest { uid, kind, operation, namespace, user_info, dry_run, object: new, old_object: old } =
+            request;
         if uid.len().max(namespace.len()) > LONGEST_NAME {
             return Err(malformed(&"its uid or namespace is too long"));
         }

@@ -15,8 +15,8 @@ use super::body::{Arrivals, MAX_BODY_BYTES, ORDINARY_BYTES, Refusal};
 use super::callers::Callers;
 use super::judge::{Judge, not_ready};
 use super::review::Review;
-use crate::http::Peer;
-use crate::quota::Quota;
+use crate::runtime::http::Peer;
+use crate::runtime::quota::Quota;
 
 pub struct Guard {
     callers: Callers,

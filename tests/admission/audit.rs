@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 use testbed::pd::{Rule, StoreState};
 use testbed::{Output, eventually};
 
-use crate::support::cluster::{self, Edited};
+use crate::support::cluster::Edited;
 use crate::support::stack::Stack;
 use crate::support::webhook::namespace;
-use crate::support::{in_repo, tidb_guard};
+use crate::support::{cluster, in_repo, tidb_guard};
 
 async fn add_cluster(stack: &Stack, name: &str, (given, then): (Value, Value), mut others: Vec<Value>) {
     let shop = cluster::manifest(name).with(given).running();

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::cluster::{self, Edited};
+use crate::support::cluster::Edited;
 use crate::support::stack::Stack;
-use crate::support::{Rules, tidb_guard};
+use crate::support::{Rules, cluster, tidb_guard};
 
 /// Fields of a sidecar, and of its pod.
 fn samples() -> Vec<(Value, Value)> {

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use futures::StreamExt;
 use serde_json::{Value, json};
 
-use crate::support::case::{self, Case, Install};
+use crate::support::case::{Case, Install};
 use crate::support::stack::Stack;
 use crate::support::webhook::{Webhook, namespace};
-use crate::support::{Rules, cluster, tidb_guard};
+use crate::support::{Rules, case, cluster, tidb_guard};
 
 fn fault(case: &Case, rules: &Rules, text: &str) -> Option<String> {
     let asks_for_recreate = text.contains("is immutable") || text.contains("immutable field");

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use testbed::Output;
 
-use crate::support::cluster::{self, Edited};
-use crate::support::{Rules, tidb_guard, upstream};
+use crate::support::cluster::Edited;
+use crate::support::{Rules, cluster, tidb_guard, upstream};
 
 const OLD: &str = "\
 apiVersion: pingcap.com/v1alpha1

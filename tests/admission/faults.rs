@@ -4,11 +4,11 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::cluster::{self, Edited};
+use crate::support::cluster::Edited;
 use crate::support::relay::{Mode, Relay};
 use crate::support::stack::Stack;
 use crate::support::webhook::Webhook;
-use crate::support::{BINARY, assert_rules, in_repo};
+use crate::support::{BINARY, assert_rules, cluster, in_repo};
 
 #[tokio::test]
 async fn follows_late_crds_a_restarted_api_server_and_an_expired_watch() {

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::support::cluster::{self, Edited};
+use crate::support::cluster::Edited;
 use crate::support::stack::Stack;
 use crate::support::webhook::Webhook;
-use crate::support::{assert_rules, tidb_guard};
+use crate::support::{assert_rules, cluster, tidb_guard};
 
 #[tokio::test]
 async fn apply_with_force_is_forbidden_and_leaves_the_cluster_as_it_was() {

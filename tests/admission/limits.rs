@@ -11,11 +11,11 @@ use tidb_guard::webhook::MAX_BODY_BYTES;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::support::cluster::{self, Edited};
+use crate::support::cluster::Edited;
 use crate::support::https::{Caller, tls_stream};
 use crate::support::stack::Stack;
 use crate::support::webhook::{Webhook, namespace};
-use crate::support::{BINARY, assert_rules, tidb_guard};
+use crate::support::{BINARY, assert_rules, cluster, tidb_guard};
 
 /// The binary, with no more heap than the manifests' memory limit. An allocation past it aborts the process.
 fn capped() -> Command {

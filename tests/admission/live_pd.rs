@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 use testbed::pd::{Fault, Rule, StoreState};
 
-use crate::support::assert_rules;
-use crate::support::cluster::{self, CLUSTER_ID, Edited};
+use crate::support::cluster::{CLUSTER_ID, Edited};
 use crate::support::stack::Stack;
 use crate::support::webhook::Webhook;
+use crate::support::{assert_rules, cluster};
 
 /// A guarded cluster with a healthy PD.
 async fn running(name: &str, changes: Value) -> (&'static Stack, Webhook<'static>, Value) {

@@ -1,19 +1,19 @@
 //! What holds for any edit. Edits are drawn, from a fixed seed, by crossing the cases with each other.
 
 use serde_json::{Value, json};
-use tidb_guard::api::guard_policy::Level;
-use tidb_guard::api::pod_shape::restarts_pods;
-use tidb_guard::api::{Reconciler, TidbCluster};
-use tidb_guard::defaults;
+use tidb_guard::cluster::guard_policy::Level;
+use tidb_guard::cluster::{Reconciler, TidbCluster};
 use tidb_guard::facts::Facts;
-use tidb_guard::gather::files::{self, Context};
+use tidb_guard::gather::ContextFiles;
+use tidb_guard::impact::restarts_pods;
 use tidb_guard::rules::Install;
 use tidb_guard::verdict::{Change, Scope, Verdict};
+use tidb_guard::{defaults, manifest};
 
-use crate::support::cluster::{self, Edited};
+use crate::support::cluster::Edited;
 use crate::support::stack::Stack;
 use crate::support::webhook::Webhook;
-use crate::support::{Rules, case, tidb_guard};
+use crate::support::{Rules, case, cluster, tidb_guard};
 
 const NAMESPACE: &str = "crossed";
 
@@ -44,11 +44,11 @@ fn context() -> String {
     cluster::list(&[cluster::surroundings(), vec![limits(), tikv_set()]].concat())
 }
 
-struct Engine(Context);
+struct Engine(ContextFiles);
 
 impl Engine {
     fn new() -> Self {
-        Self(Context::new(&files::parse("context", context().as_bytes()).unwrap()).unwrap())
+        Self(ContextFiles::new(&manifest::parse("context", context().as_bytes()).unwrap()).unwrap())
     }
 
     fn judge(&self, old: Option<&Value>, new: &Value, reconciler: Reconciler) -> Verdict {

@@ -3,10 +3,10 @@
 
 use serde_json::{Value, json};
 
-use crate::support::assert_rules;
-use crate::support::cluster::{self, Edited};
+use crate::support::cluster::Edited;
 use crate::support::stack::Stack;
 use crate::support::webhook::Webhook;
+use crate::support::{assert_rules, cluster};
 
 struct Runbook {
     stack: &'static Stack,

@@ -7,10 +7,10 @@ use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 use testbed::{Identity, eventually};
 
-use crate::support::cluster::{self, Edited};
+use crate::support::cluster::Edited;
 use crate::support::stack::Stack;
-use crate::support::tidb_guard;
 use crate::support::webhook::Webhook;
+use crate::support::{cluster, tidb_guard};
 
 /// As the kubelet updates a Secret volume: a new folder, and a symlink renamed over `..data`.
 fn swap_in(volume: &Path, generation: &str, certificate: &str, key: &str) {

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use testbed::{Authority, eventually};
 use tidb_guard::webhook::MAX_CONNECTIONS;
 
-use crate::support::cluster::{self, Edited};
+use crate::support::cluster;
+use crate::support::cluster::Edited;
 use crate::support::https::{Caller, Connection};
 use crate::support::stack::Stack;
 use crate::support::webhook::{Webhook, namespace};

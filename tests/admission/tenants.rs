@@ -4,10 +4,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use testbed::{Kubectl, Output, eventually};
 
-use crate::support::assert_rules;
-use crate::support::cluster::{self, Edited};
+use crate::support::cluster::Edited;
 use crate::support::stack::Stack;
 use crate::support::webhook::{Webhook, namespace};
+use crate::support::{assert_rules, cluster};
 
 /// Someone who may edit the TidbClusters of one namespace, and nothing else.
 async fn tenant(stack: &Stack, namespace: &str, name: &str) -> Kubectl {

@@ -1,7 +1,7 @@
 //! Our reading of YAML, held against the real kubectl's.
 
 use serde_json::{Value, json};
-use tidb_guard::gather::files;
+use tidb_guard::manifest;
 
 use crate::support::stack::Stack;
 
@@ -31,7 +31,7 @@ async fn agrees_with_kubectl() {
         let args = ["label", "--local", "-f", "-", "a=b", "-o", "json"];
         let theirs: Value =
             serde_json::from_str(&stack.plane.kubectl_with_input(&args, &text).await.unwrap().ok().unwrap()).unwrap();
-        let ours = files::parse("test.yaml", text.as_bytes()).unwrap()[0].value().unwrap();
+        let ours = manifest::parse("test.yaml", text.as_bytes()).unwrap()[0].value().unwrap();
         assert_eq!(ours["spec"], theirs["spec"], "{text}");
     }
 }

@@ -6,9 +6,10 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Value, json};
 use testbed::{ControlPlane, Options};
-use tidb_guard::api::{Component, Ordinals, TidbCluster, WorkloadKind};
-use tidb_guard::controller::blueprint::Blueprint;
-use tidb_guard::controller::render;
+use tidb_guard::cluster::{Component, TidbCluster, WorkloadKind};
+use tidb_guard::planner::desired::Desired;
+use tidb_guard::render;
+use tidb_guard::values::Ordinals;
 
 use crate::world::upstream;
 
@@ -20,7 +21,7 @@ fn golden_clusters() -> Result<Vec<Value>> {
 fn an_upgrade_of_tidb_guard_restarts_no_pod() -> Result<()> {
     let mut rendered = BTreeMap::new();
     for cluster in golden_clusters()?.iter().map(TidbCluster::from_value) {
-        assert_eq!(Blueprint::new(&cluster).refusal, None);
+        assert_eq!(Desired::new(&cluster).refusal, None);
         for spec in cluster.components() {
             let (template, files) = render::server(spec)?;
             let digests =
@@ -45,8 +46,8 @@ fn another_spelling_of_the_same_spec_restarts_no_pod() {
     let digests = |pd: Value| {
         let cluster =
             TidbCluster::from_value(&json!({"metadata": {"namespace": "db", "name": "shop"}, "spec": {"pd": pd}}));
-        let design = Blueprint::new(&cluster).parts.remove(&Component::Pd).map(|part| part.design);
-        design.and_then(Result::ok).map(|design| (design.template, design.files, design.layout))
+        let design = Desired::new(&cluster).components.remove(&Component::Pd).map(|part| part.template);
+        design.and_then(Result::ok).map(|design| (design.digest, design.files, design.layout))
     };
     let terse =
         json!({"replicas": 1, "requests": {"storage": "1Gi", "cpu": 1.5}, "config": {"log": {"level": "warn"}}});
@@ -62,10 +63,10 @@ fn another_spelling_of_the_same_spec_restarts_no_pod() {
 fn a_spec_that_cannot_be_rendered_names_the_field() {
     let fault = |tidb: Value| {
         let cluster = TidbCluster::from_value(&json!({"metadata": {"name": "shop"}, "spec": {"tidb": tidb}}));
-        Blueprint::new(&cluster)
-            .parts
+        Desired::new(&cluster)
+            .components
             .remove(&Component::Tidb)
-            .and_then(|part| part.design.err())
+            .and_then(|part| part.template.err())
             .map(|error| error.to_string())
     };
     assert_eq!(
@@ -108,7 +109,7 @@ async fn the_api_server_accepts_every_object_and_pod() -> Result<()> {
     for mut document in clusters {
         json_patch::merge(&mut document, &json!({"metadata": {"namespace": "default", "uid": "u"}}));
         let cluster = TidbCluster::from_value(&document);
-        if let Some((_, why)) = Blueprint::new(&cluster).refusal {
+        if let Some((_, why)) = Desired::new(&cluster).refusal {
             assert!(["spec.cluster", "spec.pdms", "spec.pd.mode"].iter().any(|field| why.contains(field)), "{why}");
             continue;
         }
@@ -119,7 +120,7 @@ async fn the_api_server_accepts_every_object_and_pod() -> Result<()> {
                 set,
                 render::config_map(&cluster, spec.component, "files", &render::server(spec)?.1),
             ]);
-            objects.extend(render::companions(spec).into_iter().map(|companion| companion.object));
+            objects.extend(render::applied_objects(spec).into_iter().map(|applied| applied.object));
         }
     }
     objects.sort_by_cached_key(Value::to_string);

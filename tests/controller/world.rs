@@ -33,7 +33,7 @@ impl World {
         let plane = ControlPlane::start(Options { audit_log: true, ..Options::default() }).await?;
         match crd {
             Some(file) => plane.install_crds(file).await?,
-            None => plane.install_crds_from(&tidb_guard::api::crd::tidb_cluster().to_string()).await?,
+            None => plane.install_crds_from(&tidb_guard::cluster::crd::tidb_cluster().to_string()).await?,
         }
         plane.kubectl(&["create", "namespace", "tidb-guard"]).await?.ok()?;
         plane.apply(include_str!("../../manifests/standalone/controller-rbac.yaml")).await?;

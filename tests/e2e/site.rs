@@ -36,7 +36,7 @@ pub async fn eventually<T, F: Future<Output = Result<T>>>(what: &str, probe: imp
 impl Site {
     /// Runs a test in a cluster with nothing of ours in it, and leaves it so.
     pub async fn visit(test: impl AsyncFnOnce(&Self) -> Result<()>) -> Result<()> {
-        tidb_guard::tls::install();
+        tidb_guard::runtime::tls::install();
         let [kubeconfig, operator_checkout] =
             ["KUBECONFIG", "OPERATOR_CHECKOUT"].map(|name| setting(name).map(PathBuf::from).context("run hack/e2e"));
         let (kubeconfig, operator_checkout) = (kubeconfig?, operator_checkout?);

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use tidb_guard::controller::action::{Action, ClaimChange, PodChange, WorkloadChange};
-use tidb_guard::controller::blueprint::Blueprint;
-use tidb_guard::controller::ledger::Ledger;
-use tidb_guard::controller::observed::{Handle, Plain, Probe, Revision, StoredLedger, Workload};
+use tidb_guard::planner::action::{Action, ClaimChange, PodChange, WorkloadChange};
+use tidb_guard::planner::desired::Desired;
+use tidb_guard::planner::observed::{AstsProbe, Handle, OwnedObject, Revision, StoredState, Workload};
+use tidb_guard::planner::state::State;
 
 use crate::world::{NAME, World};
 
@@ -21,29 +21,29 @@ impl World {
         }
     }
 
-    pub fn save(&mut self, ledger: Ledger, read: Option<&Handle>) -> bool {
-        let is_current = self.objects.ledger.as_ref().map(|stored| &stored.handle) == read;
+    pub fn save(&mut self, state: State, read: Option<&Handle>) -> bool {
+        let is_current = self.objects.state.as_ref().map(|stored| &stored.handle) == read;
         if is_current {
             let handle = self.handle("state".into());
-            self.objects.ledger = Some(Arc::new(StoredLedger { handle, owner: Some("owner".into()), ledger }));
+            self.objects.state = Some(Arc::new(StoredState { handle, owner: Some("owner".into()), state }));
         }
         is_current
     }
 
-    pub fn perform(&mut self, action: &Action, blueprint: &Blueprint) {
-        let design = |component| blueprint.parts[component].design.as_ref().unwrap();
+    pub fn perform(&mut self, action: &Action, desired: &Desired) {
+        let design = |component| desired.components[component].template.as_ref().unwrap();
         let revision = |component, config_map: &String| Revision {
-            template: Some(design(component).template),
+            template: Some(design(component).digest),
             config_map: config_map.clone(),
         };
         match action {
             Action::Apply { component, kind, name } => {
-                let companion =
-                    blueprint.parts[component].companions.iter().find(|one| one.0 == *kind && one.1 == *name);
-                let content = companion.map_or(design(component).files, |companion| companion.2);
+                let applied =
+                    desired.components[component].applied_objects.iter().find(|one| one.0 == *kind && one.1 == *name);
+                let content = applied.map_or(design(component).files, |applied| applied.2);
                 let (uid, owner) = (self.tick(), Some("owner".into()));
-                self.objects.plain.retain(|object| (object.kind, &object.name) != (*kind, name));
-                self.objects.plain.push(Arc::new(Plain {
+                self.objects.owned.retain(|object| (object.kind, &object.name) != (*kind, name));
+                self.objects.owned.push(Arc::new(OwnedObject {
                     kind: *kind,
                     component: *component,
                     name: name.clone(),
@@ -52,9 +52,9 @@ impl World {
                     content,
                 }));
             }
-            Action::Remove { uid, .. } => self.objects.plain.retain(|object| object.uid != *uid),
+            Action::Remove { uid, .. } => self.objects.owned.retain(|object| object.uid != *uid),
             Action::CreateWorkload { component, kind, ordinals, config_map } => {
-                let (handle, part) = (self.handle(component.set_name(NAME)), &blueprint.parts[component]);
+                let (handle, part) = (self.handle(component.set_name(NAME)), &desired.components[component]);
                 self.sizes.insert(handle.name.clone(), part.sizes.clone());
                 self.objects.workloads.push(Arc::new(Workload {
                     handle,
@@ -80,7 +80,7 @@ impl World {
                         WorkloadChange::Scale { ordinals, .. } => set.ordinals = ordinals.clone(),
                         WorkloadChange::Template { config_map } => {
                             (set.revision, set.image) =
-                                (revision(component, config_map), blueprint.parts[component].image.clone());
+                                (revision(component, config_map), desired.components[component].image.clone());
                         }
                         WorkloadChange::Adopt => set.owner = Some("owner".into()),
                         WorkloadChange::Release { .. } | WorkloadChange::Delete => set.deleting = true,
@@ -88,18 +88,18 @@ impl World {
                 });
             }
             Action::CreateProbe => {
-                let probe = Probe { handle: self.handle("probe".into()), created: self.now, answered: false };
+                let probe = AstsProbe { handle: self.handle("probe".into()), created: self.now, answered: false };
                 self.objects.probe.get_or_insert(Arc::new(probe));
             }
             Action::DeleteProbe(_) => self.objects.probe = None,
             Action::Pod(pod, PodChange::Delete(_)) => self.delete_pod(&pod.name),
             Action::Pod(pod, PodChange::Grant(grant)) => self.change_pod(&pod.name, |pod| pod.grant = *grant),
-            Action::Pod(pod, PodChange::Label(_, stamp)) => self.change_pod(&pod.name, |pod| pod.stamp = *stamp),
+            Action::Pod(pod, PodChange::Label(_, ids)) => self.change_pod(&pod.name, |pod| pod.ids = *ids),
             Action::Claim(claim, _, change) => self.change_claim(&claim.name, |claim| match change {
-                ClaimChange::Stamp { stamp, .. } => {
-                    claim.stamp = *stamp;
-                    claim.retired &= stamp.holder.is_none();
-                    claim.proven &= stamp.holder.is_none();
+                ClaimChange::Label { ids, .. } => {
+                    claim.ids = *ids;
+                    claim.retired &= ids.member_id.is_none();
+                    claim.proven &= ids.member_id.is_none();
                 }
                 ClaimChange::Grant(grant) => claim.grant = Some(*grant),
                 ClaimChange::Retire { .. } => (claim.retired, claim.proven) = (true, true),

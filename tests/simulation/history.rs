@@ -7,11 +7,11 @@ use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
 use jiff::SignedDuration;
 use serde_json::{Value, json};
-use tidb_guard::api::{TidbCluster, WorkloadKind};
-use tidb_guard::controller::blueprint::Blueprint;
-use tidb_guard::controller::observed::{Objects, Observation, Pd, Questions, Settings};
-use tidb_guard::controller::plan::{Plan, plan};
-use tidb_guard::controller::report::report;
+use tidb_guard::cluster::{TidbCluster, WorkloadKind};
+use tidb_guard::planner::desired::Desired;
+use tidb_guard::planner::observed::{Objects, Observation, Pd, Questions, Settings};
+use tidb_guard::planner::plan::{Plan, plan};
+use tidb_guard::planner::report::report;
 
 use crate::invariants::{Referee, converged};
 use crate::spec::{Spec, forged_status};
@@ -35,9 +35,9 @@ pub struct History {
     world: World,
     referee: Referee,
     rng: Rng,
-    cluster: (Arc<TidbCluster>, Arc<Blueprint>),
+    cluster: (Arc<TidbCluster>, Arc<Desired>),
     /// Edits and objects that the controller's watches have yet to deliver, or to replace.
-    late_edits: VecDeque<(Arc<TidbCluster>, Arc<Blueprint>)>,
+    late_edits: VecDeque<(Arc<TidbCluster>, Arc<Desired>)>,
     cache: Objects,
 }
 
@@ -48,7 +48,7 @@ impl History {
         let (spec, world) = (Spec::random(&mut rng), World::new());
         let cluster = spec.cluster(&Value::Null, world.now);
         Self {
-            cluster: (cluster.clone(), spec.blueprint(&cluster)),
+            cluster: (cluster.clone(), spec.rendered(&cluster)),
             cache: world.objects.clone(),
             sabotage: None,
             trusts_the_cache: false,
@@ -71,7 +71,7 @@ impl History {
     fn submit(&mut self, status: &Value) {
         self.trace(|| format!("EDIT {:?}", self.spec));
         let cluster = self.spec.cluster(status, self.world.now);
-        self.late_edits.push_back((cluster.clone(), self.spec.blueprint(&cluster)));
+        self.late_edits.push_back((cluster.clone(), self.spec.rendered(&cluster)));
     }
 
     fn one_in(&mut self, chances: u8) -> bool {
@@ -145,12 +145,12 @@ impl History {
     }
 
     fn observe(&mut self) -> Observation {
-        let ((cluster, blueprint), objects) = (self.cluster.clone(), self.cache.clone());
+        let ((cluster, desired), objects) = (self.cluster.clone(), self.cache.clone());
         let pd = match self.one_in(12) {
             true => Pd::Unknown("timed out".into()),
             false => self.world.pd.answer(Questions::about(&cluster, &objects), self.world.now),
         };
-        Observation { now: self.world.now, settings: SETTINGS, cluster, blueprint, objects, pd }
+        Observation { now: self.world.now, settings: SETTINGS, cluster, desired, objects, pd }
     }
 
     fn plan(&self, seen: &mut Observation) -> Plan {
@@ -191,12 +191,12 @@ impl History {
             planned = self.plan(&mut seen);
         }
         self.trace(|| format!("{:?}", planned.notes.iter().map(|note| &note.message).collect::<Vec<_>>()));
-        if planned.ledger_changed {
-            let read = seen.objects.ledger.as_ref().map(|stored| &stored.handle);
-            if self.one_in(15) || !self.world.save(planned.ledger.clone(), read) || self.one_in(15) {
+        if planned.state_changed {
+            let read = seen.objects.state.as_ref().map(|stored| &stored.handle);
+            if self.one_in(15) || !self.world.save(planned.state.clone(), read) || self.one_in(15) {
                 return Ok(planned);
             }
-            self.trace(|| format!("  {}", json!(planned.ledger)));
+            self.trace(|| format!("  {}", json!(planned.state)));
             self.referee.watch(&self.world)?;
         }
         for action in &planned.actions {
@@ -205,7 +205,7 @@ impl History {
             if !is_lost && self.world.accepts(action) {
                 self.trace(|| format!("  {action}"));
                 self.referee.judge(&self.world, action).with_context(|| action.to_string())?;
-                self.world.perform(action, &seen.blueprint);
+                self.world.perform(action, &seen.desired);
                 self.referee.watch(&self.world)?;
                 self.actions.insert(action.name());
             }

@@ -1,11 +1,13 @@
 //! What must hold, judged on what is really so and not on what the controller has seen.
 
 use anyhow::{Result, ensure};
-use tidb_guard::api::pd::StoreState;
-use tidb_guard::api::{Component, Ordinals, WorkloadKind};
-use tidb_guard::controller::action::{Action, ClaimChange, PdCommand, PodChange, WorkloadChange};
-use tidb_guard::controller::marks::Grant;
-use tidb_guard::controller::observed::{ObjectKind, Pod};
+use tidb_guard::cluster::{Component, WorkloadKind};
+use tidb_guard::pd_model::StoreState;
+use tidb_guard::planner::action::{Action, ClaimChange, PdCommand, PodChange, WorkloadChange};
+use tidb_guard::planner::observed::Pod;
+use tidb_guard::render::ObjectKind;
+use tidb_guard::render::marks::Grant;
+use tidb_guard::values::Ordinals;
 
 use crate::pd::REPLICAS;
 use crate::spec::Spec;
@@ -33,7 +35,7 @@ impl Referee {
         ensure!(sets.iter().all(|set| world.set(set.component) == Some(set)), "a component has two StatefulSets");
 
         // A disruption is over when the pod serves, has left, or has been handed to failover.
-        let failures = world.objects.ledger.iter().flat_map(|stored| &stored.ledger.failures);
+        let failures = world.objects.state.iter().flat_map(|stored| &stored.state.failures);
         self.disrupted.take_if(|name| {
             let mut homes = sets.iter().filter(|set| !set.deleting || world.orphans[&set.handle.name]);
             let has_left =
@@ -121,7 +123,7 @@ impl Referee {
             let disk = pod.claims.first().and_then(|claim| world.disks.get(&world.claim(claim)?.handle.uid));
             let is_needed = |id| world.pd.members.contains_key(&id) || world.pd.regions_on(id) > 0;
             // A store can register just as its pod goes. The controller then brings the pod back.
-            let is_newborn = component != Component::Pd && pod.stamp.holder.is_none() && self.is_unlucky;
+            let is_newborn = component != Component::Pd && pod.ids.member_id.is_none() && self.is_unlucky;
             ensure!(
                 is_newborn || !disk.is_some_and(|disk| is_needed(disk.holder)),
                 "{} went undrained",

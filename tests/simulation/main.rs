@@ -17,8 +17,8 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
-use tidb_guard::api::pd::StoreState;
-use tidb_guard::controller::observed::{Observation, Pd};
+use tidb_guard::pd_model::StoreState;
+use tidb_guard::planner::observed::{Observation, Pd};
 
 use crate::history::History;
 
@@ -107,7 +107,7 @@ fn taking_a_draining_store_for_a_tombstone_is_caught() {
 #[test]
 fn forgetting_the_restart_under_way_is_caught() {
     fn sabotage(seen: &mut Observation) {
-        seen.objects.ledger.iter_mut().for_each(|stored| Arc::make_mut(stored).ledger.restart = None);
+        seen.objects.state.iter_mut().for_each(|stored| Arc::make_mut(stored).state.restart = None);
     }
     is_caught("two disruptions at once", |history| history.sabotage = Some(sabotage));
 }

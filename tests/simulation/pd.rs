@@ -6,11 +6,13 @@ use std::sync::Arc;
 use fastrand::Rng;
 use jiff::Timestamp;
 use serde_json::json;
-use tidb_guard::api::Component;
-use tidb_guard::api::pd::placement::StoresNeeded;
-use tidb_guard::api::pd::{self as wire, PdConfig, StoreLabel, StoreState};
-use tidb_guard::controller::action::PdCommand;
-use tidb_guard::controller::observed::{self, PdState, Questions};
+use tidb_guard::cluster::Component;
+use tidb_guard::pd_model as wire;
+use tidb_guard::pd_model::placement::StoresNeeded;
+use tidb_guard::pd_model::{PdConfig, StoreLabel, StoreState};
+use tidb_guard::planner::action::PdCommand;
+use tidb_guard::planner::observed;
+use tidb_guard::planner::observed::{PdCluster, Questions};
 
 use crate::world::NAME;
 
@@ -173,12 +175,12 @@ impl Pd {
         let Some(leader) = self.leader else {
             return if self.alive() > 0 { observed::Pd::Leaderless } else { observed::Pd::Unknown("refused".into()) };
         };
-        let members = self.members.iter().map(|(id, member)| wire::Member {
+        let members = self.members.iter().map(|(id, member)| wire::PdMember {
             name: if member.has_started { Component::Pd.pod_name(NAME, member.ordinal) } else { String::new() },
             member_id: *id,
             peer_urls: vec![host(Component::Pd, member.ordinal)],
             alive: Some(member.alive),
-            ..wire::Member::default()
+            ..wire::PdMember::default()
         });
         let stores = self.stores.iter().map(|(id, store)| {
             let mut shown = wire::Store::default();
@@ -193,7 +195,7 @@ impl Pd {
             shown
         });
         let config = [("schedule".to_owned(), json!({"leader-schedule-limit": self.schedule_limit}))];
-        observed::Pd::Up(Arc::new(PdState {
+        observed::Pd::Up(Arc::new(PdCluster {
             cluster_id: CLUSTER_ID,
             members: members.collect(),
             leader,

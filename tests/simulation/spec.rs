@@ -5,8 +5,9 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use tidb_guard::api::{Component, Ordinals, TidbCluster, WorkloadKind};
-use tidb_guard::controller::blueprint::Blueprint;
+use tidb_guard::cluster::{Component, TidbCluster, WorkloadKind};
+use tidb_guard::planner::desired::Desired;
+use tidb_guard::values::Ordinals;
 
 use crate::world::{NAME, World};
 
@@ -146,9 +147,9 @@ impl Spec {
     }
 
     /// Rendering is the slowest step, and there are few distinct looks.
-    pub fn blueprint(&self, cluster: &TidbCluster) -> Arc<Blueprint> {
-        static KNOWN: LazyLock<Mutex<HashMap<Look, Arc<Blueprint>>>> = LazyLock::new(Mutex::default);
-        KNOWN.lock().unwrap().entry(self.look.clone()).or_insert_with(|| Blueprint::new(cluster).into()).clone()
+    pub fn rendered(&self, cluster: &TidbCluster) -> Arc<Desired> {
+        static KNOWN: LazyLock<Mutex<HashMap<Look, Arc<Desired>>>> = LazyLock::new(Mutex::default);
+        KNOWN.lock().unwrap().entry(self.look.clone()).or_insert_with(|| Desired::new(cluster).into()).clone()
     }
 }
 

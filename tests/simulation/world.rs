@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
-use tidb_guard::api::pd::StoreState;
-use tidb_guard::api::{Component, Quantity};
-use tidb_guard::controller::marks::Grant;
-use tidb_guard::controller::observed::{Claim, Handle, Objects, Pod, Stamp, Workload};
+use tidb_guard::cluster::Component;
+use tidb_guard::pd_model::StoreState;
+use tidb_guard::planner::observed::{Claim, Handle, MemberIds, Objects, Pod, Workload};
+use tidb_guard::render::marks::Grant;
+use tidb_guard::values::Quantity;
 
 use crate::pd::{Pd, REPLICAS};
 
@@ -180,7 +181,7 @@ impl World {
                     created: self.now,
                     deleting: false,
                     labelled: true,
-                    stamp: Stamp::default(),
+                    ids: MemberIds::default(),
                     grant: None,
                     retired: false,
                     proven: false,
@@ -208,7 +209,7 @@ impl World {
             image: set.image.clone(),
             claims,
             grant: None,
-            stamp: Stamp::default(),
+            ids: MemberIds::default(),
         }));
     }
 

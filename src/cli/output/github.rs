@@ -1,6 +1,6 @@
 use super::Checked;
-use crate::api::guard_policy::Level;
-use crate::api::text::printable;
+use crate::cluster::guard_policy::Level;
+use crate::values::text::printable;
 
 pub fn render(checked: &[Checked<'_>]) -> String {
     let mut lines = String::new();

@@ -1,17 +1,17 @@
 use serde::Serialize;
 
 use super::Checked;
-use crate::api::guard_policy::Level;
+use crate::cluster::guard_policy::Level;
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct ReportJson<'a> {
     allowed: bool,
-    findings: Vec<Finding<'a>>,
-    unjudged: Vec<Unjudged<'a>>,
+    findings: Vec<FindingJson<'a>>,
+    unjudged: Vec<UnjudgedJson<'a>>,
 }
 
 #[derive(Serialize)]
-struct Finding<'a> {
+struct FindingJson<'a> {
     rule: &'a str,
     level: Level,
     cluster: &'a str,
@@ -25,17 +25,17 @@ struct Finding<'a> {
 }
 
 #[derive(Serialize)]
-struct Unjudged<'a> {
+struct UnjudgedJson<'a> {
     rule: &'a str,
     cluster: &'a str,
     why: &'a str,
 }
 
 pub fn render(allowed: bool, checked: &[Checked<'_>]) -> String {
-    let mut report = Report { allowed, findings: Vec::new(), unjudged: Vec::new() };
+    let mut report = ReportJson { allowed, findings: Vec::new(), unjudged: Vec::new() };
     for Checked { verdict, origin } in checked {
         let cluster = verdict.subject.as_str();
-        report.findings.extend(verdict.findings.iter().map(|one| Finding {
+        report.findings.extend(verdict.findings.iter().map(|one| FindingJson {
             rule: one.rule,
             level: one.level,
             cluster,
@@ -45,7 +45,11 @@ pub fn render(allowed: bool, checked: &[Checked<'_>]) -> String {
             file: origin.map(|object| object.file.name.as_str()),
             line: origin.map(|object| object.locate(&one.finding).line),
         }));
-        report.unjudged.extend(verdict.unjudged.iter().map(|one| Unjudged { rule: one.rule, cluster, why: &one.why }));
+        report.unjudged.extend(verdict.unjudged.iter().map(|one| UnjudgedJson {
+            rule: one.rule,
+            cluster,
+            why: &one.why,
+        }));
     }
     serde_json::to_string_pretty(&report).expect("strings and numbers always serialize") + "\n"
 }

@@ -4,8 +4,8 @@ mod github;
 mod json;
 mod text;
 
-use super::Outcome;
-use crate::gather::files::Object;
+use super::Printout;
+use crate::manifest::Document;
 use crate::verdict::Verdict;
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
@@ -28,11 +28,11 @@ pub enum Purpose {
 pub struct Checked<'a> {
     pub verdict: Verdict,
     /// The manifest, if the cluster came from a file.
-    pub origin: Option<&'a Object>,
+    pub origin: Option<&'a Document>,
 }
 
 impl Format {
-    pub fn render(self, purpose: Purpose, checked: &[Checked<'_>]) -> Outcome {
+    pub fn render(self, purpose: Purpose, checked: &[Checked<'_>]) -> Printout {
         let objects = checked.iter().any(|one| match purpose {
             Purpose::Check => !one.verdict.is_allowed(),
             Purpose::Audit => !one.verdict.findings.is_empty(),
@@ -42,6 +42,6 @@ impl Format {
             Self::Json => json::render(!objects, checked),
             Self::Github => github::render(checked),
         };
-        Outcome { text, objects }
+        Printout { text, objects }
     }
 }

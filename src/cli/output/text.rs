@@ -3,9 +3,9 @@ use std::io::IsTerminal;
 use annotate_snippets::{AnnotationKind, Group, Renderer, Snippet};
 
 use super::{Checked, Purpose};
-use crate::api::guard_policy::Level;
-use crate::api::text::{count, printable};
-use crate::gather::files::Object;
+use crate::cluster::guard_policy::Level;
+use crate::manifest::Document;
+use crate::values::text::{count, printable};
 use crate::verdict::Judged;
 
 /// A whole file of JSON can be one line.
@@ -41,7 +41,7 @@ pub fn render(purpose: Purpose, checked: &[Checked<'_>]) -> String {
     }
 }
 
-fn group<'a>(subject: &str, one: &'a Judged, origin: Option<&'a Object>) -> Group<'a> {
+fn group<'a>(subject: &str, one: &'a Judged, origin: Option<&'a Document>) -> Group<'a> {
     use annotate_snippets::Level as Tone;
     let tone = match one.level {
         Level::Deny => Tone::ERROR,

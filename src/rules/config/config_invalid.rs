@@ -1,10 +1,11 @@
 use serde_json::Value;
 use toml::Table;
 
-use crate::api::config::{self, Config, ConfigError};
-use crate::api::guard_policy::Level;
-use crate::api::pd::startup::{self, Problem};
-use crate::api::{Component, Resolved};
+use crate::cluster::config::{Config, ConfigError};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, Resolved, config};
+use crate::pd_model::startup;
+use crate::pd_model::startup::FatalValue;
 use crate::rules::finding::beyond;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
@@ -96,7 +97,7 @@ fn judge(edit: &Edit<'_>, report: &mut Report, old: Option<Config<'_>>, new: Con
         }
     }
     let known = stored.iter().flat_map(|(old, table)| fatal_values(old.owner, table));
-    for Problem { key, why } in beyond(known, fatal_values(new.owner, &table), |problem| problem.key.clone()) {
+    for FatalValue { key, why } in beyond(known, fatal_values(new.owner, &table), |problem| problem.key.clone()) {
         if mistyped.iter().all(|(other, _)| *other != key) && !flattened.contains(&key.as_str()) {
             let place = new.position_of(&key).map(|position| format!(" at {position}")).unwrap_or_default();
             let fix = format!("correct or remove {key}");
@@ -112,7 +113,7 @@ fn wrong_types(file: &Config<'_>) -> Vec<(String, config::map_keys::KeyType)> {
     }
 }
 
-fn fatal_values(owner: Resolved<'_>, table: &Table) -> Vec<Problem> {
+fn fatal_values(owner: Resolved<'_>, table: &Table) -> Vec<FatalValue> {
     if owner.component != Component::Pd {
         return Vec::new();
     }

@@ -1,9 +1,9 @@
-use crate::api::TidbCluster;
-use crate::api::config::Config;
-use crate::api::guard_policy::Level;
-use crate::api::text::{echo_name, list};
+use crate::cluster::TidbCluster;
+use crate::cluster::config::Config;
+use crate::cluster::guard_policy::Level;
 use crate::rules::finding::beyond;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::{echo_name, list};
 
 pub static RULE: Rule = Rule {
     id: "config-key-dropped",

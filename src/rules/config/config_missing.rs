@@ -1,5 +1,5 @@
-use crate::api::Component;
-use crate::api::guard_policy::Level;
+use crate::cluster::Component;
+use crate::cluster::guard_policy::Level;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {

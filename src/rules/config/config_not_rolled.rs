@@ -1,7 +1,7 @@
-use crate::api::guard_policy::Level;
-use crate::api::pd::settings;
-use crate::api::pod_shape::restarts_pods;
-use crate::api::{Component, Resolved, config};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, Resolved, config};
+use crate::impact::restarts_pods;
+use crate::pd_model::settings;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {

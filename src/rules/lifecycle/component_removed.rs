@@ -1,8 +1,8 @@
-use crate::api::guard_policy::Level;
-use crate::api::text::count;
-use crate::api::{Component, Resolved};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, Resolved};
 use crate::facts::Source;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::count;
 
 pub static RULE: Rule = Rule {
     id: "component-removed",

@@ -1,9 +1,8 @@
-use crate::api::guard_policy::Level;
-use crate::api::pd::PodHost;
-use crate::api::text::echo;
-use crate::api::{Component, TidbCluster, keys};
-use crate::facts::Membership;
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, PodHost, TidbCluster, keys};
+use crate::facts::PdMembers;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::echo;
 
 pub static RULE: Rule = Rule {
     id: "identity-change",
@@ -67,7 +66,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
 fn is_advertised(edit: &Edit<'_>, old: &TidbCluster, domain: &str) -> bool {
     let is_troubled = old.status().is_some_and(|status| !status.pd.is_synced() || status.pd.is_rolling());
     let urls: Vec<_> = match edit.facts.pd.members.get() {
-        Ok(Membership::Led(live)) => live.members.iter().flat_map(|member| member.urls()).collect(),
+        Ok(PdMembers::Led(live)) => live.members.iter().flat_map(|member| member.urls()).collect(),
         // A new domain restarts PD, so a calm status is from before it or from long after.
         _ if is_troubled => old.status().into_iter().flat_map(|status| status.pd.client_urls()).collect(),
         _ => Vec::new(),

@@ -1,8 +1,8 @@
-use crate::api::guard_policy::Level;
-use crate::api::text::list;
-use crate::api::{Component, TidbCluster};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, TidbCluster};
 use crate::rules::movement::Movement;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::list;
 
 pub static RULE: Rule = Rule {
     id: "suspend-unsafe",

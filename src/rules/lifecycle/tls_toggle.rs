@@ -1,6 +1,6 @@
-use crate::api::guard_policy::Level;
-use crate::api::{Component, TidbCluster};
-use crate::facts::{Membership, Source};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, TidbCluster};
+use crate::facts::{PdMembers, Source};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {
@@ -52,7 +52,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
 }
 
 fn advertised_urls<'a>(edit: &Edit<'a>, old: &'a TidbCluster) -> Vec<&'a str> {
-    if let Ok(Membership::Led(live)) = edit.facts.pd.members.get() {
+    if let Ok(PdMembers::Led(live)) = edit.facts.pd.members.get() {
         return live.members.iter().flat_map(|member| &member.client_urls).map(String::as_str).collect();
     }
     old.status().into_iter().flat_map(|status| status.pd.client_urls()).collect()

@@ -1,11 +1,12 @@
-use crate::api::guard_policy::Level;
-use crate::api::pd::StoreState;
-use crate::api::text::{echo_name, list};
-use crate::api::version::{self, Version};
-use crate::api::{Component, Resolved};
-use crate::facts::{Membership, Source};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, Resolved};
+use crate::facts::{PdMembers, Source};
+use crate::pd_model::StoreState;
 use crate::rules::rollout::latest_pods_came_up;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::{echo_name, list};
+use crate::values::version;
+use crate::values::version::Version;
 
 pub static RULE: Rule = Rule {
     id: "version-downgrade",
@@ -103,7 +104,7 @@ fn reported_by_pd(edit: &Edit<'_>, old: Resolved<'_>) -> Option<Version> {
     let is_own = |address: &str| old.cluster.ordinal_at(old.component, address).is_some();
     match old.component {
         Component::Pd => {
-            let Ok(Membership::Led(live)) = edit.facts.pd.members.get() else { return None };
+            let Ok(PdMembers::Led(live)) = edit.facts.pd.members.get() else { return None };
             let own = live.members.iter().filter(|member| member.urls().any(is_own));
             own.filter_map(|member| version::parse(&member.binary_version)).max()
         }

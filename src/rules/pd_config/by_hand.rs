@@ -1,7 +1,7 @@
 //! The commands that change persisted settings in a running PD.
 
-use crate::api::pd::setting_value::SettingValue;
-use crate::api::pd::settings::{Request, Setting, Shell, Wanted};
+use crate::pd_model::setting_value::SettingValue;
+use crate::pd_model::settings::{Setting, SettingRequest, Shell, Wanted};
 use crate::rules::Edit;
 
 /// PD checks each of these against its partner at every step, so pd-ctl can fail on either order.
@@ -26,7 +26,7 @@ pub fn joint_command(edit: &Edit<'_>, key: &str, to_change: &[&Wanted]) -> Optio
         let Wanted { setting, value } = to_change.iter().find(|wanted| wanted.setting.key == key)?;
         setting.requests(value, None).pop()
     });
-    let (Request { path, mut body }, second) = (first?, second?);
+    let (SettingRequest { path, mut body }, second) = (first?, second?);
     json_patch::merge(&mut body, &second.body);
-    Some(format!("`{}`", shell(edit).curl(&Request { path, body })))
+    Some(format!("`{}`", shell(edit).curl(&SettingRequest { path, body })))
 }

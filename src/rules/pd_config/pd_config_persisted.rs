@@ -1,13 +1,13 @@
 use std::collections::BTreeMap;
 
 use super::by_hand::{CHECKED_TOGETHER, commands, joint_command};
-use crate::api::config;
-use crate::api::guard_policy::Level;
-use crate::api::pd::setting_value::SettingValue;
-use crate::api::pd::settings::{self, Wanted};
-use crate::api::pd::startup::{self, Problem};
-use crate::api::{Component, Resolved, keys};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, Resolved, config, keys};
 use crate::facts::Source;
+use crate::pd_model::setting_value::SettingValue;
+use crate::pd_model::settings::Wanted;
+use crate::pd_model::startup::FatalValue;
+use crate::pd_model::{settings, startup};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {
@@ -35,7 +35,7 @@ pub static RULE: Rule = Rule {
     easing: Easing::Usual,
 };
 
-type Settings = BTreeMap<&'static str, Wanted>;
+type WantedByKey = BTreeMap<&'static str, Wanted>;
 
 /// A setting that the edit gives a value that PD does not hold.
 struct Unmet<'a> {
@@ -53,7 +53,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     let broken = old_table.as_ref().map(|table| startup::problems(table, old.version().as_ref()));
     // PD never ran on a value that it cannot start with, so replacing one is a repair.
     let is_repair = |key: &str| {
-        let stops_pd = |problem: &Problem| {
+        let stops_pd = |problem: &FatalValue| {
             let is_partner = |pair: &[&str; 2]| pair.contains(&key) && pair.contains(&problem.key.as_str());
             key == problem.key
                 || key.starts_with(&format!("{}.", problem.key))
@@ -100,7 +100,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     }
 }
 
-fn unmet<'a>(edit: &Edit<'_>, old: Resolved<'_>, before: &Settings, wanted: &'a Wanted) -> Option<Unmet<'a>> {
+fn unmet<'a>(edit: &Edit<'_>, old: Resolved<'_>, before: &WantedByKey, wanted: &'a Wanted) -> Option<Unmet<'a>> {
     let (setting, live) = (wanted.setting, edit.facts.pd.config.get().ok());
     let (held, source) = match (live.and_then(|config| setting.live(config)), before.get(setting.key.as_str())) {
         (Some(held), _) => (Some(held), Source::Pd),
@@ -112,7 +112,7 @@ fn unmet<'a>(edit: &Edit<'_>, old: Resolved<'_>, before: &Settings, wanted: &'a 
 }
 
 /// Where `max-merge-region-keys` is 0, PD derives it from the merge size.
-fn spells_out_merge_keys(old: Resolved<'_>, before: &Settings, wanted: &Wanted, held: &SettingValue) -> bool {
+fn spells_out_merge_keys(old: Resolved<'_>, before: &WantedByKey, wanted: &Wanted, held: &SettingValue) -> bool {
     let (size_key, version) = ("schedule.max-merge-region-size", old.version());
     let size = before.get(size_key).map(|size| size.value.clone());
     let size = size.or_else(|| settings::find(size_key)?.default(version.as_ref()));

@@ -1,10 +1,11 @@
-use crate::api::guard_policy::Level;
-use crate::api::pd::settings::{self, DEFAULT_MAX_REPLICAS, MAX_REPLICAS};
-use crate::api::text::count;
-use crate::api::{Component, Resolved};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, Resolved};
 use crate::facts::Source;
+use crate::pd_model::settings;
+use crate::pd_model::settings::{DEFAULT_MAX_REPLICAS, MAX_REPLICAS};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::safety::stores_staying;
+use crate::values::text::count;
 
 pub static RULE: Rule = Rule {
     id: "pd-replication-unsafe",

@@ -1,8 +1,8 @@
-use crate::api::Component;
-use crate::api::guard_policy::Level;
-use crate::api::text::list;
-use crate::facts::{Membership, Source};
+use crate::cluster::Component;
+use crate::cluster::guard_policy::Level;
+use crate::facts::{PdMembers, Source};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::list;
 
 pub static RULE: Rule = Rule {
     id: "pd-membership-broken",
@@ -32,8 +32,8 @@ fn audit(edit: &Edit<'_>, report: &mut Report) {
     }
     let mut unstarted = Vec::new();
     match edit.facts.pd.members.get() {
-        Ok(Membership::Led(live)) => unstarted.extend(live.members.iter().filter(|member| member.name.is_empty())),
-        Ok(Membership::NoLeader) => {}
+        Ok(PdMembers::Led(live)) => unstarted.extend(live.members.iter().filter(|member| member.name.is_empty())),
+        Ok(PdMembers::NoLeader) => {}
         Err(why) => report.lacks("PD's members", why),
     }
     for member in &unstarted {

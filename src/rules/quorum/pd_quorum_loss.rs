@@ -1,10 +1,12 @@
-use crate::api::guard_policy::Level;
-use crate::api::text::{count, list};
-use crate::api::{Component, Ordinals};
-use crate::facts::{Roster, Source, Voter};
+use crate::cluster::Component;
+use crate::cluster::guard_policy::Level;
+use crate::facts::{Membership, Source, Voter};
 use crate::rules::movement::Movement;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
-use crate::safety::{self, QuorumRisk};
+use crate::safety;
+use crate::safety::QuorumRisk;
+use crate::values::Ordinals;
+use crate::values::text::{count, list};
 
 pub static RULE: Rule = Rule {
     id: "pd-quorum-loss",
@@ -63,7 +65,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     }
 }
 
-fn risk(movement: &Movement<'_>, roster: Option<&Roster<Voter>>) -> Result<(), QuorumRisk> {
+fn risk(movement: &Movement<'_>, roster: Option<&Membership<Voter>>) -> Result<(), QuorumRisk> {
     match roster {
         Some(roster) => safety::pd_scale_in(&roster.members, &movement.after, &movement.added),
         None => safety::removes_majority(movement.leaving.len(), movement.before.len() + movement.added.len()),

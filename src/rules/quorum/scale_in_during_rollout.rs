@@ -1,6 +1,6 @@
-use crate::api::Component;
-use crate::api::guard_policy::Level;
-use crate::api::status::ComponentStatus;
+use crate::cluster::Component;
+use crate::cluster::guard_policy::Level;
+use crate::cluster::status::ComponentStatus;
 use crate::facts::Source;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 

@@ -1,9 +1,9 @@
-use crate::api::Component;
-use crate::api::guard_policy::Level;
-use crate::api::pd::StoreState;
-use crate::api::text::list;
+use crate::cluster::Component;
+use crate::cluster::guard_policy::Level;
+use crate::pd_model::StoreState;
 use crate::rules::movement::Movement;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::list;
 
 pub static RULE: Rule = Rule {
     id: "scale-out-while-draining",

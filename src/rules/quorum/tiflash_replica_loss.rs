@@ -1,10 +1,11 @@
-use crate::api::guard_policy::Level;
-use crate::api::pd::StoreState;
-use crate::api::text::{count, list};
-use crate::api::{Component, Ordinals};
+use crate::cluster::Component;
+use crate::cluster::guard_policy::Level;
 use crate::facts::{Seat, Source};
+use crate::pd_model::StoreState;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::safety::stores_staying;
+use crate::values::Ordinals;
+use crate::values::text::{count, list};
 
 pub static RULE: Rule = Rule {
     id: "tiflash-replica-loss",

@@ -1,7 +1,7 @@
-use crate::api::Component;
-use crate::api::guard_policy::Level;
-use crate::api::pd::{Store, StoreState, bytes};
+use crate::cluster::Component;
+use crate::cluster::guard_policy::Level;
 use crate::facts::Source;
+use crate::pd_model::{Store, StoreState, bytes};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {

@@ -1,11 +1,12 @@
-use crate::api::guard_policy::Level;
-use crate::api::pd::demand::Demand;
-use crate::api::pd::{Store, StoreState, settings};
-use crate::api::text::{count, echo_name, list};
-use crate::api::{Component, Ordinals, TidbCluster};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, TidbCluster};
 use crate::facts::{Seat, Source};
+use crate::pd_model::demand::Demand;
+use crate::pd_model::{Store, StoreState, settings};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::safety::{stranded, up_stores_staying};
+use crate::values::Ordinals;
+use crate::values::text::{count, echo_name, list};
 
 pub static RULE: Rule = Rule {
     id: "tikv-quorum-loss",

@@ -1,13 +1,13 @@
 use std::collections::BTreeMap;
 
-use crate::api::guard_policy::Level;
-use crate::api::pod_shape::restarts_pods;
-use crate::api::resolved::DEFAULT_SCHEDULER;
-use crate::api::status::ComponentStatus;
-use crate::api::text::{echo_name, list, shell_word};
-use crate::api::{Component, Resolved, version};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::status::ComponentStatus;
+use crate::cluster::{Component, DEFAULT_SCHEDULER, Resolved};
 use crate::facts::{Lease, Source};
+use crate::impact::restarts_pods;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::{echo_name, list, shell_word};
+use crate::values::version;
 
 pub static RULE: Rule = Rule {
     id: crate::rules::SCHEDULER_MISSING,
@@ -187,6 +187,6 @@ fn fix(scheduler: &str) -> String {
         "start {}, or name a scheduler that runs. If it runs without a Lease, declare it with `--known-scheduler={}` \
          or in a GuardPolicy's `schedulers`",
         echo_name(scheduler),
-        shell_word(&crate::api::text::shorten(scheduler, 253)),
+        shell_word(&crate::values::text::shorten(scheduler, 253)),
     )
 }

@@ -1,10 +1,10 @@
 use k8s_openapi::api::core::v1::PodAffinityTerm;
 
-use crate::api::guard_policy::Level;
-use crate::api::spec::TopologySpread;
-use crate::api::text::echo;
-use crate::api::{Component, Resolved, keys, selector};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::spec::TopologySpread;
+use crate::cluster::{Component, Resolved, keys, selector};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::echo;
 
 pub static RULE: Rule = Rule {
     id: "scheduler-spread-lost",

@@ -1,9 +1,9 @@
-use crate::api::guard_policy::Level;
-use crate::api::normal::normal_spec;
-use crate::api::text::list;
-use crate::api::{Component, TidbCluster, WorkloadKind, keys};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::normal::normal_spec;
+use crate::cluster::{Component, TidbCluster, WorkloadKind, keys};
 use crate::facts::Source;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::list;
 
 pub static RULE: Rule = Rule {
     id: "delete-slots-during-migration",

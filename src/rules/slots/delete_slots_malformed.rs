@@ -1,8 +1,8 @@
-use crate::api::guard_policy::Level;
-use crate::api::ordinals::parse_slots;
-use crate::api::text::echo;
-use crate::api::{Component, TidbCluster, keys};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, TidbCluster, keys};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::parse_slots;
+use crate::values::text::echo;
 
 pub static RULE: Rule = Rule {
     id: "delete-slots-malformed",

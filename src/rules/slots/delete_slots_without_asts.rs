@@ -1,8 +1,8 @@
-use crate::api::guard_policy::Level;
-use crate::api::ordinals::parse_slots;
-use crate::api::{Component, WorkloadKind, keys};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, WorkloadKind, keys};
 use crate::facts::Source;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::parse_slots;
 
 pub static RULE: Rule = Rule {
     id: "delete-slots-without-asts",

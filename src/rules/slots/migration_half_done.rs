@@ -1,8 +1,8 @@
-use crate::api::guard_policy::Level;
-use crate::api::text::list;
-use crate::api::{Component, WorkloadKind};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, WorkloadKind};
 use crate::facts::Source;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::list;
 
 pub static RULE: Rule = Rule {
     id: "migration-half-done",

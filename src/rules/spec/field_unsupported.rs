@@ -1,5 +1,5 @@
-use crate::api::guard_policy::Level;
-use crate::api::support::{Cause, unsupported};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::support::{Cause, unsupported};
 use crate::rules::finding::{beyond, without_indices};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 

@@ -1,6 +1,6 @@
-use crate::api::guard_policy::Level;
-use crate::api::text::{echo, is_dns_label};
+use crate::cluster::guard_policy::Level;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::{echo, is_dns_label};
 
 pub static RULE: Rule = Rule {
     id: "name-invalid",

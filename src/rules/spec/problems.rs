@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{Container, EnvVar};
 
-use crate::api::decode::child_field;
-use crate::api::spec::Resources;
-use crate::api::text::{echo, echo_name, is_dns_name};
-use crate::api::version::Version;
-use crate::api::{Component, Quantity, Resolved, TidbCluster, WorkloadKind, config, duration, keys};
+use crate::cluster::spec::Resources;
+use crate::cluster::{Component, Resolved, TidbCluster, WorkloadKind, config, keys};
+use crate::json::decode::child_field;
+use crate::values::text::{echo, echo_name, is_dns_name};
+use crate::values::version::Version;
+use crate::values::{Quantity, duration};
 
 pub struct Problem {
     pub field: String,

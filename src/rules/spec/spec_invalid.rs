@@ -1,7 +1,7 @@
 use super::problems::problems;
-use crate::api::decode::Fault;
-use crate::api::guard_policy::Level;
-use crate::api::{Component, TidbCluster, keys};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, TidbCluster, keys};
+use crate::json::decode::Fault;
 use crate::rules::finding::{beyond, new_faults, without_indices};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 

@@ -1,6 +1,6 @@
-use crate::api::TidbCluster;
-use crate::api::guard_policy::Level;
-use crate::api::status::Status;
+use crate::cluster::TidbCluster;
+use crate::cluster::guard_policy::Level;
+use crate::cluster::status::Status;
 use crate::rules::finding::new_faults;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 

@@ -3,10 +3,10 @@ use std::path::{Component as Step, Path, PathBuf};
 use k8s_openapi::api::core::v1::Volume;
 use toml::Table;
 
-use crate::api::guard_policy::Level;
-use crate::api::text::echo;
-use crate::api::{Component, Resolved, config};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, Resolved, config};
 use crate::rules::{Audit, Easing, Edit, Finding, Page, Report, Rule};
+use crate::values::text::echo;
 
 pub static RULE: Rule = Rule {
     id: "data-location-change",

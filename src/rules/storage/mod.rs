@@ -9,7 +9,7 @@ mod volumes_exist;
 
 use std::collections::BTreeMap;
 
-use crate::api::{Component, Volume};
+use crate::cluster::{Component, Volume};
 
 pub const FAMILY: super::Family = super::Family {
     title: "Storage",

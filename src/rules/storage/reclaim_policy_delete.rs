@@ -1,7 +1,7 @@
-use crate::api::TidbCluster;
-use crate::api::guard_policy::Level;
-use crate::api::text::echo_name;
+use crate::cluster::TidbCluster;
+use crate::cluster::guard_policy::Level;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::echo_name;
 
 pub static RULE: Rule = Rule {
     id: "reclaim-policy-delete",

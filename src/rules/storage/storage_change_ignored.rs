@@ -1,7 +1,7 @@
-use crate::api::guard_policy::Level;
-use crate::api::text::echo_name;
+use crate::cluster::guard_policy::Level;
 use crate::facts::{Source, StorageClass};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::echo_name;
 
 pub static RULE: Rule = Rule {
     id: "storage-change-ignored",

@@ -1,8 +1,8 @@
-use crate::api::Quantity;
-use crate::api::guard_policy::Level;
-use crate::api::status::VolumeStatus;
+use crate::cluster::guard_policy::Level;
+use crate::cluster::status::VolumeStatus;
 use crate::facts::Source;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::Quantity;
 
 pub static RULE: Rule = Rule {
     id: "storage-shrink",

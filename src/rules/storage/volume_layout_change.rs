@@ -1,10 +1,10 @@
 use std::collections::BTreeSet;
 
-use crate::api::guard_policy::Level;
-use crate::api::text::{echo_name, list};
-use crate::api::{Component, Resolved};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{Component, Resolved};
 use crate::facts::Source;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::{echo_name, list};
 
 pub static RULE: Rule = Rule {
     id: "volume-layout-change",

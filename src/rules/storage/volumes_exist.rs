@@ -1,8 +1,9 @@
-use crate::api::guard_policy::Level;
-use crate::api::{Component, Ordinals};
+use crate::cluster::Component;
+use crate::cluster::guard_policy::Level;
 use crate::facts::Source;
 use crate::rules::movement::pod_names;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::Ordinals;
 
 pub static RULE: Rule = Rule {
     id: "volumes-exist",

@@ -7,11 +7,11 @@ use k8s_openapi::api::core::v1::Container;
 use super::foreign_pd::{ForeignPd, foreign_pds};
 use super::host_access::{Access, host_access};
 use super::spares::Spares;
-use crate::api::guard_policy::Limits;
-use crate::api::pod_shape::runs_helper;
-use crate::api::spec::ComponentSpec;
-use crate::api::text::{count, echo, echo_name, list};
-use crate::api::{Component, Resolved, TidbCluster, Volume, version};
+use crate::cluster::guard_policy::Limits;
+use crate::cluster::spec::ComponentSpec;
+use crate::cluster::{Component, Resolved, TidbCluster, Volume};
+use crate::values::text::{count, echo, echo_name, list};
+use crate::values::version;
 
 pub struct Breach {
     /// The key under `limits`.
@@ -136,7 +136,7 @@ impl Breaches<'_> {
         if one.component != Component::Discovery {
             judge(&one.image(), &|| one.field(if one.base_image().is_empty() { "image" } else { "baseImage" }));
         }
-        if runs_helper(one) {
+        if one.runs_helper() {
             judge(one.helper_image(), &|| one.helper_image_field().into());
         }
         if let Some(image) = one.own.customized_startup_probe.as_ref().and_then(|probe| probe.image.as_deref()) {
@@ -144,7 +144,7 @@ impl Breaches<'_> {
         }
         // It loses to `helper.image`, but stands ready to run.
         let tailers = one.own.slow_log_tailer.as_ref().and_then(|tailer| tailer.image.as_deref());
-        if let Some(image) = tailers.filter(|image| !runs_helper(one) || *image != one.helper_image()) {
+        if let Some(image) = tailers.filter(|image| !one.runs_helper() || *image != one.helper_image()) {
             judge(image, &|| one.field("slowLogTailer.image"));
         }
         for (field, container) in

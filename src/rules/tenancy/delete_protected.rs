@@ -1,7 +1,7 @@
-use crate::api::guard_policy::Level;
-use crate::api::keys;
-use crate::api::text::list;
+use crate::cluster::guard_policy::Level;
+use crate::cluster::keys;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::list;
 
 pub static RULE: Rule = Rule {
     id: crate::rules::DELETE_PROTECTED,

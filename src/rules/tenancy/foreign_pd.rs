@@ -1,7 +1,7 @@
 //! The places where a spec points a server at a PD outside its namespace.
 
-use crate::api::text::is_dns_label;
-use crate::api::{Component, TidbCluster, config};
+use crate::cluster::{Component, TidbCluster, config};
+use crate::values::text::is_dns_label;
 
 /// The keys of TiFlash's two files that name PD. For the other servers the reconciler's flag wins over the file.
 const TIFLASH_KEYS: [&str; 2] = ["raft.pd_addr", "pd.endpoints"];

@@ -3,10 +3,9 @@
 use k8s_openapi::api::core::v1::{Container, Lifecycle, SELinuxOptions, SecurityContext};
 
 use super::breaches::containers;
-use crate::api::decode::child_field;
-use crate::api::pod_shape::sets_sysctls_as_root;
-use crate::api::text::{echo, echo_name};
-use crate::api::{Resolved, keys};
+use crate::cluster::{Resolved, keys};
+use crate::json::decode::child_field;
+use crate::values::text::{echo, echo_name};
 
 const CAPABILITIES: [&str; 13] = [
     "AUDIT_WRITE",
@@ -68,7 +67,7 @@ pub fn host_access(one: Resolved<'_>) -> Vec<Access> {
 
 struct Found(Vec<Access>);
 
-type Field<'a> = &'a dyn Fn() -> String;
+type FieldPath<'a> = &'a dyn Fn() -> String;
 
 /// The settings that a pod's and a container's security context share.
 struct Confinement<'a> {
@@ -124,7 +123,7 @@ impl Found {
                 self.add_in(container, annotation(key), "turns AppArmor off");
             }
         }
-        if sets_sysctls_as_root(one) {
+        if one.sets_sysctls_as_root() {
             self.add(annotation(keys::SYSCTL_INIT), "sets sysctls from a privileged container");
         }
 
@@ -155,13 +154,13 @@ impl Found {
     }
 
     /// The kubelet calls these hosts, from the node's network.
-    fn in_handlers<'a>(&mut self, field: Field<'_>, name: &str, hosts: impl Iterator<Item = &'a Option<String>>) {
+    fn in_handlers<'a>(&mut self, field: FieldPath<'_>, name: &str, hosts: impl Iterator<Item = &'a Option<String>>) {
         for host in hosts.flatten().filter(|host| !host.is_empty()) {
             self.add_in(name, field(), &format!("has the kubelet call {}", echo_name(host)));
         }
     }
 
-    fn in_security_context(&mut self, holder: Field<'_>, name: &str, context: Option<&SecurityContext>) {
+    fn in_security_context(&mut self, holder: FieldPath<'_>, name: &str, context: Option<&SecurityContext>) {
         let Some(context) = context else { return };
         let field = || format!("{}.securityContext", holder());
         if context.privileged == Some(true) {
@@ -178,7 +177,7 @@ impl Found {
         self.in_confinement(&field, name, confinement!(context));
     }
 
-    fn in_confinement(&mut self, field: Field<'_>, name: &str, settings: Confinement<'_>) {
+    fn in_confinement(&mut self, field: FieldPath<'_>, name: &str, settings: Confinement<'_>) {
         let is_off =
             |profile: Option<&str>| profile.is_some_and(|kind| !["RuntimeDefault", "Localhost"].contains(&kind));
         let is_set = |text: &Option<String>| text.as_ref().is_some_and(|text| !text.is_empty());

@@ -1,9 +1,10 @@
-use crate::api::guard_policy::{self, Level};
-use crate::api::text::{closest, echo, list};
-use crate::api::{cluster, keys};
+use crate::cluster::guard_policy::Level;
+use crate::cluster::{guard_policy, keys};
 use crate::facts::Permission;
 use crate::policy::{MAX_OVERRIDE_DAYS, Override};
-use crate::rules::{self, Audit, Easing, Edit, Page, Report, Rule};
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::text::{closest, echo, list};
+use crate::{cluster, rules};
 
 pub static RULE: Rule = Rule {
     id: crate::rules::OVERRIDE_INVALID,

@@ -1,7 +1,8 @@
-use crate::api::guard_policy::{GuardPolicy, Level};
+use crate::cluster::guard_policy::{GuardPolicy, Level};
 use crate::policy::problems;
+use crate::rules;
 use crate::rules::finding::beyond;
-use crate::rules::{self, Audit, Easing, Edit, Page, Report, Rule};
+use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {
     id: "policy-invalid",

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use super::breaches::{Breach, breaches};
 use super::spares::{spares_after, spares_before};
-use crate::api::guard_policy::{Level, Limits};
+use crate::cluster::guard_policy::{Level, Limits};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {

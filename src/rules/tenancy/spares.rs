@@ -1,6 +1,6 @@
 //! The pods that tidb-operator runs beyond a component's `replicas`, because status or the spec tells it to.
 
-use crate::api::{Component, Resolved};
+use crate::cluster::{Component, Resolved};
 use crate::rules::Edit;
 
 #[derive(Default)]

@@ -33,7 +33,7 @@ pub struct Caller {
 pub async fn tls_stream(port: u16, ca_pem: &str, caller: &Caller) -> Result<TlsStream<TcpStream>> {
     let mut roots = rustls::RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(ca_pem.as_bytes())?)?;
-    let config = rustls::ClientConfig::builder_with_provider(tidb_guard::tls::provider())
+    let config = rustls::ClientConfig::builder_with_provider(tidb_guard::runtime::tls::provider())
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots);
     let config = match &caller.identity {

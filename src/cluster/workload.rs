@@ -1,0 +1,69 @@
+//! Who reconciles a cluster, and on which kind of StatefulSet.
+
+use std::fmt;
+
+use crate::values::Ordinals;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Reconciler {
+    /// Upstream's operator
+    #[default]
+    TidbOperator,
+    /// `tidb-guard controller`
+    TidbGuard,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum WorkloadKind {
+    Native,
+    Advanced,
+}
+
+impl WorkloadKind {
+    pub const BOTH: [Self; 2] = [Self::Native, Self::Advanced];
+
+    /// The value of the `tidb-guard.dev/workload` annotation.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Native => "native",
+            Self::Advanced => "advanced",
+        }
+    }
+
+    pub fn from_key(key: &str) -> Option<Self> {
+        Self::BOTH.into_iter().find(|kind| kind.key() == key)
+    }
+
+    pub fn group(self) -> &'static str {
+        match self {
+            Self::Native => "apps",
+            Self::Advanced => "apps.pingcap.com",
+        }
+    }
+
+    pub fn other(self) -> Self {
+        match self {
+            Self::Native => Self::Advanced,
+            Self::Advanced => Self::Native,
+        }
+    }
+}
+
+impl fmt::Display for WorkloadKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Native => "native StatefulSet",
+            Self::Advanced => "Advanced StatefulSet",
+        })
+    }
+}
+
+impl Ordinals {
+    /// The smallest set that a StatefulSet of this kind can have, and that holds these.
+    pub fn fitted_to(self, kind: WorkloadKind) -> Self {
+        match kind {
+            WorkloadKind::Native => Self::below(self.highest().map_or(0, |highest| highest + 1)),
+            WorkloadKind::Advanced => self,
+        }
+    }
+}

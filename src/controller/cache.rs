@@ -1,0 +1,193 @@
+//! What the watches have seen, and whom each change concerns.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::{Notify, mpsc};
+
+use super::decode::Trimmed;
+use super::index::{Index, Key};
+use crate::cluster::{TidbCluster, keys};
+use crate::kubernetes::watch::Event;
+use crate::kubernetes::{Kind, Object, part};
+use crate::planner::observed::Objects;
+use crate::values::StringMap;
+
+/// The kinds that carry a cluster's labels.
+pub const OWNED: [Kind; 7] =
+    [Kind::NativeSet, Kind::AdvancedSet, Kind::Pod, Kind::Claim, Kind::ConfigMap, Kind::Service, Kind::Budget];
+pub const UNOWNED: [Kind; 3] = [Kind::Cluster, Kind::Node, Kind::StorageClass];
+
+/// Tells one cluster's worker that something has changed.
+#[derive(Default)]
+pub struct Trigger {
+    rung: Notify,
+    /// Something other than the TidbCluster itself.
+    for_objects: AtomicBool,
+}
+
+impl Trigger {
+    /// Waits for a change, and returns whether it was to one of the cluster's objects.
+    pub async fn wait(&self) -> bool {
+        self.rung.notified().await;
+        self.for_objects.swap(false, Ordering::SeqCst)
+    }
+
+    fn ring(&self, for_objects: bool) {
+        self.for_objects.fetch_or(for_objects, Ordering::SeqCst);
+        self.rung.notify_one();
+    }
+}
+
+/// A TidbCluster, undecoded, which takes a fraction of the memory.
+#[derive(Clone)]
+struct Stored(Arc<Object>);
+
+impl PartialEq for Stored {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.metadata == other.0.metadata
+    }
+}
+
+#[derive(Default)]
+struct Contents {
+    clusters: Index<Stored>,
+    trimmed: HashMap<Kind, Index<Trimmed>>,
+    nodes: Index<Arc<StringMap>>,
+    /// Whether each storage class allows expansion.
+    classes: Index<bool>,
+    advanced_served: bool,
+    listed: HashSet<Kind>,
+    triggers: HashMap<Key, Arc<Trigger>>,
+}
+
+pub struct Cache {
+    contents: Mutex<Contents>,
+    /// Gets each cluster that has no worker yet.
+    arrivals: mpsc::UnboundedSender<(Key, Arc<Trigger>)>,
+}
+
+/// Applies a watch event, and returns the keys of the objects that changed, each with its groups.
+fn update<T: Clone + PartialEq>(
+    index: &mut Index<T>,
+    event: Event,
+    decode: impl FnOnce(Object) -> Option<T>,
+) -> Vec<(Key, Vec<Key>)> {
+    let key_of = |object: &Object| (object.namespace().to_owned(), object.name().to_owned());
+    let remove = |index: &mut Index<T>, key: Key| {
+        let groups = index.remove(&key).into_iter().collect();
+        (key, groups)
+    };
+    match event {
+        Event::Listing => {
+            index.begin_list();
+            Vec::new()
+        }
+        Event::Listed => index.end_list().into_iter().map(|key| remove(index, key)).collect(),
+        Event::Deleted(object) => vec![remove(index, key_of(&object))],
+        Event::Watching | Event::Failed(_) => Vec::new(),
+        Event::Changed(object) => {
+            let (key, instance) =
+                (key_of(&object), object.label(keys::INSTANCE_LABEL).unwrap_or(object.name()).to_owned());
+            match decode(object) {
+                Some(value) => vec![(key.clone(), index.put(key, &instance, value))],
+                None => vec![remove(index, key)],
+            }
+        }
+    }
+}
+
+impl Cache {
+    pub fn new(arrivals: mpsc::UnboundedSender<(Key, Arc<Trigger>)>) -> Self {
+        Self { contents: Mutex::default(), arrivals }
+    }
+
+    fn contents(&self) -> MutexGuard<'_, Contents> {
+        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn apply(&self, kind: Kind, event: Event) {
+        let contents = &mut *self.contents();
+        if matches!(event, Event::Listed) {
+            contents.listed.insert(kind);
+        }
+        match kind {
+            Kind::Node => drop(update(&mut contents.nodes, event, |node| node.metadata.labels.map(Arc::new))),
+            Kind::StorageClass => {
+                drop(update(&mut contents.classes, event, |class| part(&class.allow_volume_expansion).ok()))
+            }
+            Kind::Cluster => {
+                let changes = update(&mut contents.clusters, event, |cluster| Some(Stored(cluster.into())));
+                for (key, _) in changes.into_iter().filter(|(_, groups)| !groups.is_empty()) {
+                    let trigger = contents.triggers.entry(key.clone()).or_insert_with(|| {
+                        let trigger = Arc::<Trigger>::default();
+                        let _shutting_down = self.arrivals.send((key, trigger.clone()));
+                        trigger
+                    });
+                    trigger.ring(false);
+                }
+            }
+            _ => {
+                let changes =
+                    update(contents.trimmed.entry(kind).or_default(), event, |object| Trimmed::of(kind, &object));
+                let clusters =
+                    changes.iter().flat_map(|(_, groups)| groups).flat_map(|group| contents.clusters.names(group));
+                clusters.filter_map(|key| contents.triggers.get(&key)).for_each(|trigger| trigger.ring(true));
+            }
+        }
+    }
+
+    /// Records whether Advanced StatefulSets can be listed, and returns whether that is news.
+    pub fn set_advanced_served(&self, is_served: bool) -> bool {
+        let contents = &mut *self.contents();
+        let is_news = contents.listed.insert(Kind::AdvancedSet) | (contents.advanced_served != is_served);
+        contents.advanced_served = is_served;
+        if !is_served {
+            contents.trimmed.remove(&Kind::AdvancedSet);
+        }
+        is_news
+    }
+
+    /// The kinds that have not been listed yet.
+    pub fn unlisted(&self) -> Vec<Kind> {
+        let contents = self.contents();
+        OWNED.into_iter().chain(UNOWNED).filter(|kind| !contents.listed.contains(kind)).collect()
+    }
+
+    pub fn fleet_size(&self) -> usize {
+        self.contents().triggers.len()
+    }
+
+    pub fn cluster(&self, key: &Key) -> Option<Arc<Object>> {
+        self.contents().clusters.get(key).map(|stored| stored.0.clone())
+    }
+
+    /// Whether the cluster is gone. If so its worker must end, and a new cluster of that name gets a new one.
+    pub fn dismisses(&self, key: &Key) -> bool {
+        let mut contents = self.contents();
+        contents.clusters.get(key).is_none() && contents.triggers.remove(key).is_some()
+    }
+
+    /// The cluster's objects of these kinds.
+    pub fn objects(&self, cluster: &TidbCluster, kinds: &[Kind]) -> Objects {
+        let group = (cluster.namespace().to_owned(), cluster.instance().to_owned());
+        let contents = self.contents();
+        let mut objects = Objects { advanced_served: contents.advanced_served, ..Objects::default() };
+        let trimmed = kinds.iter().filter_map(|kind| contents.trimmed.get(kind)).flat_map(|index| index.group(&group));
+        trimmed.for_each(|one| one.add_to(&mut objects, cluster));
+        objects
+    }
+
+    /// Adds the nodes and storage classes that the pods and claims name.
+    pub fn add_surroundings(&self, objects: &mut Objects) {
+        let contents = self.contents();
+        let key = |name: &String| (String::new(), name.clone());
+        let nodes = objects.pods.iter().filter_map(|pod| pod.node.as_ref());
+        objects.nodes =
+            nodes.filter_map(|node| Some((node.clone(), contents.nodes.get(&key(node))?.clone()))).collect();
+        let classes = objects.claims.iter().filter_map(|claim| claim.class.as_ref());
+        objects.expandable =
+            classes.filter(|class| contents.classes.get(&key(class)) == Some(&true)).cloned().collect();
+    }
+}

@@ -1,0 +1,76 @@
+//! One task for each cluster, so that a slow or broken one delays no other.
+
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::time::Instant;
+
+use super::pass::{Outcome, Worker};
+use crate::values::Digest;
+
+/// Lets the events of one change, ours or a user's, arrive together.
+const DEBOUNCE: Duration = Duration::from_millis(20);
+const FIRST_POLL: Duration = Duration::from_millis(200);
+/// PD has no watch, so a cluster that waits for it is looked at this often at least.
+const SLOWEST_POLL: Duration = Duration::from_secs(10);
+/// At start-up, the gap between one cluster's first pass and the next one's.
+const START_GAP: Duration = Duration::from_millis(15);
+/// So many passes in a row that all write are no longer progress, but a fight with someone else.
+const LONG_RUN: u32 = 200;
+
+/// Ends when the cluster is gone.
+pub async fn run(mut reconciler: Worker, is_new: bool) {
+    let (context, key) = (reconciler.context.clone(), reconciler.key.clone());
+    let resync = context.options.resync_period;
+    // A fixed place in [0, 1) for each cluster spreads the fleet's passes out in time.
+    let place = (Digest::of([key.0.as_str(), key.1.as_str()]).0 >> 32) as f64 / 2_f64.powi(32);
+    let (mut poll, mut run, mut is_starting) = (FIRST_POLL, 0, !is_new);
+    while !context.cache.dismisses(&key) {
+        if !context.authority.holds() {
+            context.metrics.move_cluster(&mut reconciler.standing, None);
+            let mut authority = context.authority.clone();
+            tokio::select! { () = authority.acquired() => {}, _ = reconciler.trigger.wait() => {} }
+            is_starting = true;
+            continue;
+        }
+        if std::mem::take(&mut is_starting) {
+            let _stale = reconciler.trigger.wait().now_or_never();
+            let fleet = u32::try_from(context.cache.fleet_size()).unwrap_or(u32::MAX);
+            rest(&reconciler, (START_GAP * fleet).min(resync).mul_f64(place)).await;
+            continue;
+        }
+        let started = Instant::now();
+        // A bug that one tenant's spec reaches must not stop the controller for all of them.
+        let outcome = AssertUnwindSafe(Box::pin(reconciler.pass())).catch_unwind().await.unwrap_or_else(|_| {
+            tracing::error!(cluster = format!("{}/{}", key.0, key.1), "the pass panicked; please report this");
+            Outcome::Failed
+        });
+        context.metrics.passed(outcome, started.elapsed());
+        run = if outcome == Outcome::Moved { run + 1 } else { 0 };
+        poll = match outcome {
+            Outcome::Moved if run > LONG_RUN => {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                FIRST_POLL
+            }
+            Outcome::Settled | Outcome::Moved => FIRST_POLL,
+            Outcome::Waiting | Outcome::Failed => poll.mul_f64(1.5).min(SLOWEST_POLL).min(resync),
+        };
+        let pause = if outcome == Outcome::Settled { resync.mul_f64(0.75 + place / 2.0) } else { poll };
+        if rest(&reconciler, pause).await && outcome != Outcome::Failed {
+            poll = FIRST_POLL;
+        }
+    }
+    context.metrics.move_cluster(&mut reconciler.standing, None);
+}
+
+/// Sleeps, and returns whether a change cut that short.
+async fn rest(reconciler: &Worker, pause: Duration) -> bool {
+    let change = async { while !reconciler.trigger.wait().await && reconciler.is_own_echo() {} };
+    let has_changed = tokio::time::timeout(pause, change).await.is_ok();
+    if has_changed {
+        tokio::time::sleep(DEBOUNCE).await;
+        let _covered = reconciler.trigger.wait().now_or_never();
+    }
+    has_changed
+}

@@ -1,0 +1,100 @@
+//! The other objects that exist, given as files.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::{coordination, storage};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::cluster::guard_policy::GuardPolicy;
+use crate::cluster::{TidbCluster, WorkloadKind, guard_policy};
+use crate::facts::{ClaimMetadata, Facts, Lease, Namespace, StorageClass, Workloads};
+use crate::json::decode;
+use crate::manifest::{Document, FileError};
+use crate::policy::{Policy, PolicySet};
+use crate::rules;
+
+/// An object that is not in it does not exist.
+#[derive(Debug, Default)]
+pub struct ContextFiles {
+    leases: Vec<Lease>,
+    sets: Vec<(WorkloadKind, ObjectMeta)>,
+    /// Each with its namespace, if it names one.
+    claims: Vec<(Option<String>, ClaimMetadata)>,
+    namespaces: Vec<ObjectMeta>,
+    storage_classes: Vec<StorageClass>,
+    policies: Vec<Arc<Policy>>,
+}
+
+impl ContextFiles {
+    pub fn new(objects: &[Document]) -> Result<Self, FileError> {
+        let mut context = Self::default();
+        for object in objects {
+            let metadata = || {
+                typed::<ObjectMeta>(object, object.metadata()?).map(|meta| ObjectMeta { managed_fields: None, ..meta })
+            };
+            match (object.group.as_str(), object.kind.as_str()) {
+                ("coordination.k8s.io", "Lease") => {
+                    context.leases.push((&typed::<coordination::v1::Lease>(object, object.value()?)?).into())
+                }
+                ("storage.k8s.io", "StorageClass") => {
+                    context
+                        .storage_classes
+                        .push((&typed::<storage::v1::StorageClass>(object, object.value()?)?).into());
+                }
+                ("", "PersistentVolumeClaim") => {
+                    let claim = metadata()?;
+                    context.claims.push((claim.namespace.clone(), ClaimMetadata::from(&claim)));
+                }
+                ("", "Namespace") => {
+                    let mut namespace = metadata()?;
+                    if object.value()?["status"]["phase"] == "Terminating" {
+                        namespace.deletion_timestamp.get_or_insert(jiff::Timestamp::UNIX_EPOCH.into());
+                    }
+                    context.namespaces.push(namespace);
+                }
+                (guard_policy::GROUP, guard_policy::KIND) => {
+                    context
+                        .policies
+                        .push(Arc::new(Policy::new(GuardPolicy::from_value(&object.value()?), &rules::ids())));
+                }
+                (group, "StatefulSet") => {
+                    if let Some(kind) = WorkloadKind::BOTH.into_iter().find(|kind| kind.group() == group) {
+                        context.sets.push((kind, metadata()?));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(context)
+    }
+
+    pub fn tenancy(&self, name: &str) -> (Namespace, PolicySet) {
+        let given = self.namespaces.iter().find(|namespace| namespace.name.as_deref() == Some(name));
+        let namespace = Namespace::new(name, given.unwrap_or(&ObjectMeta::default()));
+        let policies = PolicySet::select(&self.policies, &namespace.labels);
+        (namespace, policies)
+    }
+
+    pub fn fill(&self, facts: &mut Facts, cluster: &TidbCluster) {
+        let is_near =
+            |namespace: &Option<String>| namespace.as_ref().is_none_or(|namespace| namespace == cluster.namespace());
+        let sets = self.sets.iter().filter(|(_, set)| is_near(&set.namespace)).map(|(kind, set)| (*kind, set));
+        facts.leases.set(Ok(Lease::index(self.leases.iter().cloned())));
+        facts.workloads.set(Ok(Workloads::of(cluster.name(), sets)));
+        facts.claims.set(Ok(self
+            .claims
+            .iter()
+            .filter(|(at, _)| is_near(at))
+            .map(|(_, claim)| claim.clone())
+            .collect()));
+        facts.storage_classes.set(Ok(self.storage_classes.clone()));
+    }
+}
+
+fn typed<T: DeserializeOwned>(object: &Document, mut value: Value) -> Result<T, FileError> {
+    decode::drop_nulls(&mut value);
+    serde_path_to_error::deserialize(value)
+        .map_err(|error| object.error(format!("this {} cannot be read: {error}", object.kind)))
+}

@@ -1,0 +1,4 @@
+//! Decoding JSON that a tenant wrote: at a bounded cost, and around its faults.
+
+pub mod cost;
+pub mod decode;

@@ -1,0 +1,264 @@
+//! Everything that one pass knows about one cluster, trimmed to what the planner reads. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::desired::Desired;
+use super::state::{Restart, State};
+use crate::cluster::{Component, TidbCluster, WorkloadKind};
+use crate::pd_model::placement::StoresNeeded;
+use crate::pd_model::{PdConfig, PdMember, Store};
+use crate::render::marks::Grant;
+use crate::render::{Digests, ObjectKind};
+use crate::values::{Digest, Ordinals, Quantity, StringMap};
+
+/// The planner's whole input.
+#[derive(Clone)]
+pub struct Observation {
+    pub now: Timestamp,
+    pub settings: Settings,
+    pub cluster: Arc<TidbCluster>,
+    pub desired: Arc<Desired>,
+    pub objects: Objects,
+    pub pd: Pd,
+}
+
+/// The flags that change what is planned.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub failover_period: SignedDuration,
+    pub fleet_is_advanced: bool,
+}
+
+/// The objects that carry the cluster's labels, and the cluster-scoped ones that they refer to.
+#[derive(Clone, Debug, Default)]
+pub struct Objects {
+    pub workloads: Vec<Arc<Workload>>,
+    pub pods: Vec<Arc<Pod>>,
+    pub claims: Vec<Arc<Claim>>,
+    pub owned: Vec<Arc<OwnedObject>>,
+    pub state: Option<Arc<StoredState>>,
+    pub probe: Option<Arc<AstsProbe>>,
+    /// For each object that could not be decoded, which and why.
+    pub unreadable: Vec<Arc<str>>,
+    /// The labels of the nodes that the pods are on.
+    pub nodes: BTreeMap<String, Arc<StringMap>>,
+    /// The claims' storage classes that allow expansion.
+    pub expandable: BTreeSet<String>,
+    /// Whether Advanced StatefulSets can be listed.
+    pub advanced_served: bool,
+}
+
+/// One version of one object: the precondition of a write.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Handle {
+    pub name: String,
+    pub uid: String,
+    pub version: String,
+}
+
+/// What a pod runs. It is up to date when this equals its StatefulSet's.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Revision {
+    /// `None` if we did not make the template.
+    pub template: Option<Digest>,
+    pub config_map: String,
+}
+
+/// A StatefulSet of either kind.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Workload {
+    pub handle: Handle,
+    pub component: Component,
+    pub kind: WorkloadKind,
+    pub owner: Option<String>,
+    pub deleting: bool,
+    pub ordinals: Ordinals,
+    pub revision: Revision,
+    pub image: String,
+    pub layout: Option<Digest>,
+    pub claim_templates: Vec<String>,
+    pub generation: i64,
+    /// The generation that its controller has acted on.
+    pub observed_generation: i64,
+    /// Someone else has changed its spec since our last write.
+    pub tampered: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pod {
+    pub handle: Handle,
+    pub component: Component,
+    /// Whether a StatefulSet controls it.
+    pub owned: bool,
+    pub deleting: bool,
+    pub node: Option<String>,
+    /// Whether the server's container has been started, whatever the others do.
+    pub running: bool,
+    /// Annotated `runmode: debug`: someone is working in it, and its server is down on purpose.
+    pub debugged: bool,
+    /// Since when the server listens. For TiDB, which serves only through its Service, since when the pod is Ready.
+    pub ready_since: Option<Timestamp>,
+    /// The pod's own Ready condition, which its sidecars have a say in.
+    pub all_ready: bool,
+    /// Its containers were ready when its node was last heard from.
+    pub out_of_touch: bool,
+    /// Why it does not run, in Kubernetes' words.
+    pub trouble: Option<String>,
+    pub revision: Revision,
+    pub image: String,
+    /// The claims that it got from its StatefulSet's templates.
+    pub claims: Vec<String>,
+    pub grant: Option<Grant>,
+    pub ids: MemberIds,
+}
+
+impl Pod {
+    pub fn is_ready(&self) -> bool {
+        self.ready_since.is_some() && !self.deleting
+    }
+}
+
+/// Whose data a volume holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MemberIds {
+    pub cluster_id: Option<u64>,
+    /// The PD member or the store.
+    pub member_id: Option<u64>,
+}
+
+/// A PersistentVolumeClaim.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub handle: Handle,
+    pub component: Component,
+    pub created: Timestamp,
+    pub deleting: bool,
+    /// A claim that the user made ahead of its pod may lack the cluster's labels.
+    pub labelled: bool,
+    pub ids: MemberIds,
+    pub grant: Option<Grant>,
+    /// Marked as drained, by us or by tidb-operator.
+    pub retired: bool,
+    /// Carries our record of PD's word that it is obsolete.
+    pub proven: bool,
+    /// The bound PersistentVolume.
+    pub volume: Option<String>,
+    pub reclaim_policy: Option<String>,
+    pub class: Option<String>,
+    pub requested: Option<Quantity>,
+    pub capacity: Option<Quantity>,
+}
+
+/// A Service, PodDisruptionBudget or ConfigMap.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OwnedObject {
+    pub kind: ObjectKind,
+    pub component: Component,
+    pub name: String,
+    pub uid: String,
+    pub owner: Option<String>,
+    pub content: Digests,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredState {
+    pub handle: Handle,
+    pub owner: Option<String>,
+    pub state: State,
+}
+
+/// The empty Advanced StatefulSet that tests its controller.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AstsProbe {
+    pub handle: Handle,
+    pub created: Timestamp,
+    pub answered: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Pd {
+    /// No answer, and why.
+    Unknown(String),
+    /// A member answers, and says that there is no leader.
+    Leaderless,
+    Up(Arc<PdCluster>),
+}
+
+/// What a PD with a leader says.
+#[derive(Clone, Debug, Default)]
+pub struct PdCluster {
+    pub cluster_id: u64,
+    pub members: Vec<PdMember>,
+    pub leader: u64,
+    /// The members that have yet to load their regions, and should not lead. Empty unless asked for.
+    pub loading: BTreeSet<u64>,
+    /// Whether the store of [`Questions::restarted`] is known to have caught up.
+    pub has_caught_up: bool,
+    /// With tombstones. Empty before the first store registers, and `None` if they could not be read.
+    pub stores: Option<Vec<Store>>,
+    pub config: Option<PdConfig>,
+    /// By placement rules, else by `max-replicas`. `None` unless asked for.
+    pub needed: Option<StoresNeeded>,
+    /// The stores whose leaders are being evicted. `None` unless asked for, and while a new leader loads its schedulers.
+    pub evicting: Option<BTreeSet<u64>>,
+}
+
+/// What is worth asking PD beyond its members, stores and config. Placement rules can run to megabytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Questions {
+    pub placement: bool,
+    pub evictions: bool,
+    pub loading: bool,
+    /// The component and ordinal of a store whose restarted pod listens again.
+    pub restarted: Option<(Component, u32)>,
+}
+
+impl Questions {
+    pub fn about(cluster: &TidbCluster, objects: &Objects) -> Self {
+        let state = objects.state_of(cluster);
+        let restarts =
+            |component| state.and_then(|state| state.restart.as_ref()).is_some_and(|one| one.component == component);
+        let shrinks = |component| {
+            let asked = || Ordinals::desired(cluster.replicas(component), &cluster.slots(component));
+            objects.workloads.iter().any(|set| set.component == component && !set.ordinals.without(&asked()).is_empty())
+        };
+        let is_back = |restart: &&Restart| {
+            let name = restart.component.pod_name(cluster.name(), restart.ordinal);
+            let is_successor = |pod: &&Arc<Pod>| pod.handle.name == name && pod.handle.uid != restart.pod_uid;
+            objects.pods.iter().find(is_successor).is_some_and(|pod| pod.is_ready())
+        };
+        let restart = state.and_then(|state| state.restart.as_ref()).filter(is_back);
+        Self {
+            restarted: restart
+                .map(|restart| (restart.component, restart.ordinal))
+                .filter(|(component, _)| matches!(component, Component::Tikv | Component::Tiflash)),
+            placement: restarts(Component::Tikv) || shrinks(Component::Tikv) || shrinks(Component::Tiflash),
+            evictions: restarts(Component::Tikv) || state.is_some_and(|state| !state.evictions.is_empty()),
+            loading: restarts(Component::Pd) || shrinks(Component::Pd),
+        }
+    }
+}
+
+impl Observation {
+    /// The stored state, unless a deleted cluster of the same name left it behind.
+    pub fn state(&self) -> Option<&State> {
+        self.objects.state_of(&self.cluster)
+    }
+}
+
+impl Objects {
+    pub fn state_of(&self, cluster: &TidbCluster) -> Option<&State> {
+        let stored = self.state.as_ref()?;
+        stored.owner.as_ref().is_none_or(|owner| *owner == cluster.metadata.uid).then_some(&stored.state)
+    }
+}
+
+/// The claim template and the ordinal in the name of a component's claim.
+pub fn claim_parts<'a>(cluster: &str, component: Component, claim: &'a str) -> Option<(&'a str, u32)> {
+    let (rest, digits) = claim.rsplit_once('-')?;
+    let set = rest.strip_suffix(component.key())?.strip_suffix('-')?;
+    Some((set.strip_suffix(cluster)?.strip_suffix('-')?, digits.parse().ok()?))
+}

@@ -1,0 +1,165 @@
+//! One ordinal of one component: its pod, its claims, and the PD member or store at its address.
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::cluster::Component;
+use crate::pd_model::{PdMember, Store, StoreState};
+use crate::planner::observed::{Claim, Pod};
+use crate::planner::state::Outage;
+use crate::render::marks::Grant;
+
+/// PD calls a store Offline whether it runs or not. Three missed heartbeats tell, with room for clocks to differ.
+const OFFLINE_SILENCE: SignedDuration = SignedDuration::from_secs(45);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    /// Kubernetes and PD both say that it serves.
+    Healthy,
+    /// It serves nobody, so replacing it disrupts nothing.
+    Down,
+    /// It neither counts towards a quorum nor may be replaced freely.
+    Unsure,
+}
+
+#[derive(Debug)]
+pub struct Replica<'a> {
+    pub component: Component,
+    pub ordinal: u32,
+    pub desired: bool,
+    /// Whether the StatefulSet has this ordinal.
+    pub in_workload: bool,
+    pub pod: Option<&'a Pod>,
+    /// With the name of their claim template.
+    pub claims: Vec<(&'a str, &'a Claim)>,
+    pub member: Option<&'a PdMember>,
+    /// Never a tombstone.
+    pub store: Option<&'a Store>,
+    pub tombstones: Vec<u64>,
+    pub health: Health,
+}
+
+impl<'a> Replica<'a> {
+    pub(super) fn empty(component: Component, ordinal: u32) -> Self {
+        let (claims, tombstones, health) = (Vec::new(), Vec::new(), Health::Down);
+        let (desired, in_workload) = (false, false);
+        Self {
+            component,
+            ordinal,
+            desired,
+            in_workload,
+            pod: None,
+            claims,
+            member: None,
+            store: None,
+            tombstones,
+            health,
+        }
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = &'a Claim> + '_ {
+        self.claims.iter().map(|(_, claim)| *claim)
+    }
+
+    /// The claim that holds the server's identity.
+    pub fn data_claim(&self) -> Option<&'a Claim> {
+        let template = if self.component == Component::Tiflash { "data0" } else { self.component.key() };
+        self.claims.iter().find(|(name, _)| *name == template).map(|(_, claim)| *claim)
+    }
+
+    pub fn grant(&self) -> Option<Grant> {
+        self.data_claim()?.grant
+    }
+
+    /// The id of the member or store that PD lists here.
+    pub fn holder(&self) -> Option<u64> {
+        self.member.map(|member| member.member_id).or(self.store.map(|store| store.meta.id))
+    }
+
+    /// Its pod, unless that is on its way out.
+    pub fn live_pod(&self) -> Option<&'a Pod> {
+        self.pod.filter(|pod| !pod.deleting)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.pod.is_some_and(Pod::is_ready)
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.health == Health::Healthy
+    }
+
+    /// Healthy, sidecars and all: the test of a template, where `is_healthy` is the test of a quorum.
+    pub fn is_well(&self) -> bool {
+        self.is_healthy() && self.pod.is_some_and(|pod| pod.all_ready)
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.store.is_some_and(|store| store.meta.state == StoreState::Offline)
+    }
+
+    /// Whether the pod names a claim that was not observed.
+    pub fn lacks_claims(&self) -> bool {
+        let exists = |name: &String| self.claims().any(|claim| claim.handle.name == *name);
+        self.live_pod().is_some_and(|pod| !pod.claims.iter().all(exists))
+    }
+
+    /// Its key among the state's outages.
+    pub fn outage_key(&self) -> Option<String> {
+        match self.component {
+            Component::Pd => self.member.map(member_key),
+            Component::Tidb => Some(format!("tidb/{}", self.ordinal)),
+            _ => self.store.map(|store| format!("store/{}", store.meta.id)),
+        }
+    }
+
+    /// Whether PD hears from it. `None` if PD lists nothing here, or cannot tell.
+    pub fn answers(&self, now: Timestamp) -> Option<bool> {
+        if let Some(member) = self.member {
+            return if member.name.is_empty() { Some(false) } else { member.alive };
+        }
+        let store = self.store?;
+        match store.meta.state {
+            StoreState::Up => Some(true),
+            StoreState::Offline => Some(now.duration_since(store.last_heartbeat()?) < OFFLINE_SILENCE),
+            StoreState::Disconnected | StoreState::Down => Some(false),
+            StoreState::Tombstone | StoreState::Unknown => None,
+        }
+    }
+
+    /// Either witness alone can be wrong: PD shows a killed store as Up for 20 s, and healthy ones as Disconnected
+    /// after an election, and a node that loses the API server takes its pods' readiness with it.
+    pub(super) fn judge(&self, now: Timestamp, outage: Option<&Outage>, patience: SignedDuration) -> Health {
+        let Some(pod) = self.pod.filter(|pod| pod.running) else { return Health::Down };
+        let answers = if self.component == Component::Tidb { Some(pod.is_ready()) } else { self.answers(now) };
+        let heard_from_this_pod =
+            self.store.and_then(Store::last_heartbeat).is_none_or(|at| Some(at) >= pod.ready_since);
+        // We look only now and then, so two bad moments are not yet one long silence.
+        let is_long_silent = outage.is_some_and(|outage| {
+            let last_sign = [pod.ready_since, self.store.and_then(Store::last_heartbeat)].into_iter().flatten();
+            now.duration_since(last_sign.fold(outage.silent_since, Timestamp::max)) >= patience
+        });
+        match (pod.is_ready(), answers) {
+            (true, Some(true)) if heard_from_this_pod => Health::Healthy,
+            (false, None) if pod.out_of_touch && !pod.deleting => Health::Unsure,
+            (false, None | Some(false)) => Health::Down,
+            (true, Some(false)) if is_long_silent => Health::Down,
+            _ => Health::Unsure,
+        }
+    }
+
+    /// What is wrong with it, to follow its pod's name in a message.
+    pub fn trouble(&self) -> String {
+        match (self.pod, self.store) {
+            (None, _) => "has no pod".into(),
+            (Some(pod), _) if pod.deleting => "is terminating".into(),
+            (Some(Pod { trouble: Some(trouble), .. }), _) => format!("is not running ({trouble})"),
+            (Some(pod), _) if !pod.all_ready => "is not ready".into(),
+            (_, Some(store)) if store.meta.state != StoreState::Up => format!("is {}", store.meta.state.name()),
+            _ => "is not yet healthy in PD".into(),
+        }
+    }
+}
+
+pub fn member_key(member: &PdMember) -> String {
+    format!("member/{}", member.member_id)
+}

@@ -1,0 +1,241 @@
+//! Describes a cluster in upstream's `status` shape. Pure.
+//!
+//! The stored status is read only to carry timestamps over, and the last known members while PD is away.
+
+mod conditions;
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use k8s_openapi::api::apps::v1::StatefulSetStatus;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::observed::{Observation, Revision, Workload};
+use super::plan::{ClusterView, Plan, Replica, ReplicaGroup, failover_uid};
+use crate::cluster::Component;
+use crate::cluster::status::{ComponentStatus, Empty, FailureStatus, MemberStatus, Status, StoreStatus, VolumeStatus};
+use crate::pd_model::{PdMember, Store, StoreState};
+use crate::values::Digest;
+
+/// The status to write, or `None` if the stored one will do. `generation` is the cluster's, before that write.
+pub fn report(seen: &Observation, plan: &Plan, generation: i64) -> Option<Status> {
+    let blank = Status::default();
+    let (view, stored) = (ClusterView::new(seen), seen.cluster.status().unwrap_or(&blank));
+    let conditions = conditions::all(&view, plan, &stored.conditions);
+    if plan.left_alone {
+        return (conditions != stored.conditions).then(|| Status { conditions, ..stored.clone() });
+    }
+    let describe =
+        |component| component_status(&view, view.group(component), stored.of(component).unwrap_or(&blank.pd));
+    let status = Status {
+        cluster_id: view.cluster_id.map(|id| id.to_string()).unwrap_or_default(),
+        // With no status subresource, this very write raises the generation.
+        observed_generation: Some(generation.saturating_add(1)),
+        pd: describe(Component::Pd),
+        tikv: describe(Component::Tikv),
+        tidb: describe(Component::Tidb),
+        tiflash: describe(Component::Tiflash),
+        conditions,
+        ..blank.clone()
+    };
+    let is_for_this_spec = stored.observed_generation.is_none_or(|observed| observed == generation);
+    (!is_for_this_spec || without_noise(&status) != without_noise(stored)).then_some(status)
+}
+
+/// Leader counts change all the time, and a settled cluster must cost no writes.
+fn without_noise(status: &Status) -> Status {
+    let mut status = Status { observed_generation: None, ..status.clone() };
+    for stores in [&mut status.tikv, &mut status.tiflash] {
+        stores.stores.values_mut().chain(stores.peer_stores.values_mut()).for_each(|store| store.leader_count = 0);
+    }
+    status
+}
+
+/// Kubernetes keeps whole seconds.
+fn time(at: Timestamp) -> Option<Time> {
+    Timestamp::from_second(at.as_second()).ok().map(Time)
+}
+
+fn component_status(view: &ClusterView<'_>, group: &ReplicaGroup<'_>, stored: &ComponentStatus) -> ComponentStatus {
+    let mut status = ComponentStatus { volumes: volumes(group), ..ComponentStatus::default() };
+    add_failures(view, group, &mut status);
+    if group.workload.is_none() && group.pods().next().is_none() {
+        if group.is_suspended() {
+            (status.phase, status.image) = ("Suspend".into(), stored.image.clone());
+        }
+        return status;
+    }
+    status.phase = phase(view, group).into();
+    status.image = group.workload.map_or(&stored.image, |set| &set.image).clone();
+    status.stateful_set = group.workload.map(|set| stateful_set(group, set));
+    match group.component {
+        Component::Pd => add_members(view, group, stored, &mut status),
+        Component::Tidb => {
+            for (replica, pod) in group.replicas.iter().filter_map(|replica| Some((replica, replica.pod?))) {
+                let member = member_status(view, stored, &pod.handle.name, replica.is_healthy());
+                status
+                    .members
+                    .insert(member.name.clone(), MemberStatus { node: pod.node.clone().unwrap_or_default(), ..member });
+            }
+        }
+        _ => add_stores(view, group, stored, &mut status),
+    }
+    status
+}
+
+fn phase(view: &ClusterView<'_>, group: &ReplicaGroup<'_>) -> &'static str {
+    let is_restarting = view.state.restart.as_ref().is_some_and(|restart| restart.component == group.component);
+    if group.is_suspended() {
+        "Suspend"
+    } else if group.workload.is_some_and(|set| set.ordinals != group.desired) {
+        "Scale"
+    } else if is_restarting || group.replicas.iter().any(|replica| group.is_outdated(replica)) {
+        "Upgrade"
+    } else {
+        "Normal"
+    }
+}
+
+/// From our own revisions: under `OnDelete`, a StatefulSet's status need never show a roll as finished.
+fn stateful_set(group: &ReplicaGroup<'_>, set: &Workload) -> StatefulSetStatus {
+    let name = |revision: &Revision| {
+        let digest = Digest::of([revision.template.unwrap_or_default().to_string().as_str(), &revision.config_map]);
+        Some(format!("{}-{:.10}", set.handle.name, digest.to_string()))
+    };
+    let pods = |test: &dyn Fn(&Replica<'_>) -> bool| {
+        group.replicas.iter().filter(|replica| replica.pod.is_some() && test(replica)).count() as i32
+    };
+    let running = |revision: &Revision| Some(pods(&|replica| replica.pod.is_some_and(|pod| pod.revision == *revision)));
+    let old = group.replicas.iter().find(|replica| group.is_outdated(replica)).and_then(|replica| replica.pod);
+    let current = old.map_or(&set.revision, |pod| &pod.revision);
+    StatefulSetStatus {
+        replicas: pods(&|_| true),
+        ready_replicas: Some(pods(&|replica| replica.live_pod().is_some_and(|pod| pod.all_ready))),
+        current_replicas: running(current),
+        updated_replicas: running(&set.revision),
+        current_revision: name(current),
+        update_revision: name(&set.revision),
+        ..StatefulSetStatus::default()
+    }
+}
+
+fn member_status(view: &ClusterView<'_>, stored: &ComponentStatus, name: &str, health: bool) -> MemberStatus {
+    let before = stored.members.get(name).or(stored.peer_members.get(name)).filter(|before| before.health == health);
+    let last_transition_time = before.and_then(|before| before.last_transition_time.clone()).or(time(view.now));
+    MemberStatus { name: name.to_owned(), health, last_transition_time, ..MemberStatus::default() }
+}
+
+fn add_members(
+    view: &ClusterView<'_>,
+    group: &ReplicaGroup<'_>,
+    stored: &ComponentStatus,
+    status: &mut ComponentStatus,
+) {
+    status.synced = Some(view.pd.is_some());
+    let Some(pd) = view.pd else {
+        (status.members, status.peer_members) = (stored.members.clone(), stored.peer_members.clone());
+        return;
+    };
+    for member in pd.members.iter().filter(|member| !member.name.is_empty()) {
+        let PdMember { name, member_id, client_urls, .. } = member;
+        let replica = group.replicas.iter().find(|replica| replica.holder() == Some(*member_id));
+        let described = MemberStatus {
+            id: Some(member_id.to_string()),
+            client_url: Some(client_urls.first().cloned().unwrap_or_default()),
+            ..member_status(view, stored, name, replica.map_or(member.alive == Some(true), Replica::is_healthy))
+        };
+        if *member_id == pd.leader {
+            status.leader = Some(described.clone());
+        }
+        if replica.is_some() { &mut status.members } else { &mut status.peer_members }.insert(name.clone(), described);
+    }
+}
+
+fn add_stores(
+    view: &ClusterView<'_>,
+    group: &ReplicaGroup<'_>,
+    stored: &ComponentStatus,
+    status: &mut ComponentStatus,
+) {
+    let is_tikv = group.component == Component::Tikv;
+    status.synced = view.stores().map(|_| true);
+    let Some(stores) = view.stores() else {
+        (status.stores, status.peer_stores) = (stored.stores.clone(), stored.peer_stores.clone());
+        (status.tombstone_stores, status.boot_strapped) =
+            (stored.tombstone_stores.clone(), is_tikv && stored.boot_strapped);
+        return;
+    };
+    status.boot_strapped = is_tikv && !stores.is_empty();
+    for store in stores.iter().filter(|store| store.component() == Some(group.component)) {
+        let is_own = view.seen.cluster.ordinal_at(group.component, &store.meta.address).is_some();
+        let (before, now) = match (store.meta.state, is_own) {
+            (StoreState::Tombstone, false) => continue,
+            (StoreState::Tombstone, true) => (&stored.tombstone_stores, &mut status.tombstone_stores),
+            (_, true) => (&stored.stores, &mut status.stores),
+            (_, false) => (&stored.peer_stores, &mut status.peer_stores),
+        };
+        let id = store.meta.id.to_string();
+        now.insert(id.clone(), store_status(view, store, before.get(&id)));
+    }
+}
+
+fn store_status(view: &ClusterView<'_>, store: &Store, before: Option<&StoreStatus>) -> StoreStatus {
+    let (host, state) = (store.meta.address.split(':').next().unwrap_or_default(), store.meta.state.name());
+    let since = before.filter(|before| before.state == state).and_then(|before| before.last_transition_time.clone());
+    StoreStatus {
+        id: store.meta.id.to_string(),
+        pod_name: host.split('.').next().unwrap_or_default().to_owned(),
+        ip: host.to_owned(),
+        leader_count: store.usage.leader_count.try_into().unwrap_or(i32::MAX),
+        state: state.to_owned(),
+        last_transition_time: since.or(time(view.now)),
+    }
+}
+
+fn add_failures(view: &ClusterView<'_>, group: &ReplicaGroup<'_>, status: &mut ComponentStatus) {
+    for failure in view.state.failures.iter().filter(|failure| failure.component == group.component) {
+        let (pod, id) = (group.component.pod_name(view.name(), failure.ordinal), failure.id.to_string());
+        let entry =
+            FailureStatus { pod_name: pod.clone(), created_at: time(failure.since), ..FailureStatus::default() };
+        let pvc_uid_set = failure.claims.iter().map(|uid| (uid.clone(), Empty {})).collect();
+        match group.component {
+            Component::Tidb => status.failure_members.insert(pod, entry),
+            Component::Pd => status
+                .failure_members
+                .insert(pod, FailureStatus { member_id: id, pvc_uid_set, member_deleted: failure.spare, ..entry }),
+            component => {
+                status.failover_uid = failover_uid(&view.state, component).unwrap_or_default();
+                status.failure_stores.insert(id.clone(), FailureStatus { store_id: id, pvc_uid_set, ..entry })
+            }
+        };
+    }
+}
+
+fn volumes(group: &ReplicaGroup<'_>) -> BTreeMap<String, VolumeStatus> {
+    let volumes = group.spec.map(|spec| spec.volumes()).unwrap_or_default();
+    let described = volumes.into_iter().filter_map(|volume| {
+        let all = group
+            .replicas
+            .iter()
+            .filter(|replica| replica.in_workload || replica.desired)
+            .flat_map(|replica| &replica.claims);
+        let own = all.filter(|(template, claim)| *template == volume.template && !claim.retired);
+        let bound: Vec<_> = own.filter_map(|(_, claim)| Some((claim.capacity.as_ref()?, claim))).collect();
+        let (smallest, sample) = *bound.iter().min_by_key(|(capacity, _)| *capacity)?;
+        let count =
+            |test: &dyn Fn(&crate::values::Quantity) -> bool| bound.iter().filter(|(has, _)| test(has)).count() as i64;
+        let class = sample.class.clone().unwrap_or_default();
+        let status = VolumeStatus {
+            name: volume.template.clone(),
+            bound_count: bound.len() as i64,
+            current_count: count(&|has| has == smallest),
+            modified_count: count(&|has| Some(has) >= volume.size.as_ref()),
+            current_capacity: Some(smallest.clone()),
+            modified_capacity: volume.size.clone(),
+            modified_storage_class: volume.class.map_or_else(|| class.clone(), str::to_owned),
+            current_storage_class: class,
+        };
+        Some((volume.template, status))
+    });
+    described.collect()
+}

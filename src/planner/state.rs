@@ -1,0 +1,141 @@
+//! The controller's memory of one cluster, kept in the ConfigMap `{cluster}-guard-state`.
+//!
+//! It is written ahead of the steps that it describes, by `resourceVersion`, so that a controller that dies leaves
+//! nothing half done that the next cannot finish. It holds intentions and timers. It is never proof that a volume may
+//! go, and losing it loses no data.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::cluster::{Component, WorkloadKind};
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct State {
+    #[serde(skip_serializing_if = "is_default")]
+    pub cluster_id: Option<u64>,
+    /// The kind that a missing StatefulSet is made as.
+    #[serde(skip_serializing_if = "is_default")]
+    pub workload: Option<WorkloadKind>,
+    /// The uid of the claim on which the present `pd-recover` annotation was spent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recovered_on: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub joining: Option<Joining>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub restart: Option<Restart>,
+    /// The stores whose leader eviction we may have started, and must end.
+    #[serde(skip_serializing_if = "is_default")]
+    pub evictions: BTreeSet<u64>,
+    /// The stores whose removal we may have started, and so may cancel.
+    #[serde(skip_serializing_if = "is_default")]
+    pub draining: BTreeSet<u64>,
+    /// By `member/{id}`, `store/{id}` or `tidb/{ordinal}`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outages: BTreeMap<String, Outage>,
+    /// Oldest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failures: Vec<Failure>,
+    /// The spec's value of each persisted PD setting when PD last held it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pd_settings: BTreeMap<String, String>,
+}
+
+/// The one PD pod that may be joining.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Joining {
+    pub ordinal: u32,
+    pub pod_uid: String,
+    pub since: Timestamp,
+}
+
+/// The cluster's one disruption.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Restart {
+    pub component: Component,
+    pub ordinal: u32,
+    /// The pod that is to be replaced.
+    pub pod_uid: String,
+    pub since: Timestamp,
+    /// The region leaders that its store had.
+    pub leaders: u64,
+    /// When its successor was first seen healthy.
+    pub back_since: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outage {
+    /// Since when it has not answered.
+    pub silent_since: Timestamp,
+    /// Since when it counts towards failover: for a store, once PD calls it Down.
+    pub down_since: Option<Timestamp>,
+}
+
+/// A member that failover has given up on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    pub component: Component,
+    pub ordinal: u32,
+    /// The PD member or the store; 0 for TiDB.
+    pub id: u64,
+    pub since: Timestamp,
+    /// The uids of its claims at the time.
+    pub claims: Vec<String>,
+    /// Whether a spare replica stands in. For PD, only once the member is gone.
+    pub spare: bool,
+}
+
+impl Serialize for Component {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.key())
+    }
+}
+
+impl<'de> Deserialize<'de> for Component {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_key(&String::deserialize(deserializer)?).ok_or_else(|| serde::de::Error::custom("not a component"))
+    }
+}
+
+impl Serialize for WorkloadKind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.key())
+    }
+}
+
+impl<'de> Deserialize<'de> for WorkloadKind {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_key(&String::deserialize(deserializer)?)
+            .ok_or_else(|| serde::de::Error::custom("not a workload kind"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stored_form_stays_readable() {
+        let stored = concat!(
+            r#"{"clusterId":18446744073709551615,"workload":"advanced","recoveredOn":"u1","#,
+            r#""joining":{"ordinal":3,"podUid":"u2","since":"2026-01-01T00:00:00Z"},"#,
+            r#""restart":{"component":"tikv","ordinal":1,"podUid":"u3","since":"2026-01-01T00:00:00Z","leaders":7,"#,
+            r#""backSince":null},"evictions":[4],"draining":[5],"#,
+            r#""outages":{"store/5":{"silentSince":"2026-01-01T00:00:00Z","downSince":null}},"#,
+            r#""failures":[{"component":"pd","ordinal":0,"id":9,"since":"2026-01-01T00:00:00Z","claims":["u4"],"#,
+            r#""spare":true}],"pdSettings":{"replication.max-replicas":"3"}}"#,
+        );
+        let state: State = serde_json::from_str(stored).unwrap();
+        assert_eq!(serde_json::to_string(&state).unwrap(), stored);
+    }
+}

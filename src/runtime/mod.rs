@@ -1,0 +1,6 @@
+//! What any of our servers needs, whatever it serves.
+
+pub mod http;
+pub mod ops;
+pub mod quota;
+pub mod tls;

@@ -1,0 +1,100 @@
+//! Replacing StatefulSets under their pods, and suspending them.
+
+use std::sync::Arc;
+
+use expect_test::expect;
+use serde_json::json;
+use tidb_guard::cluster::WorkloadKind;
+use tidb_guard::planner::observed::AstsProbe;
+
+use crate::given::{Given, ago, handle, settled};
+
+fn migrating() -> Given {
+    settled().annotate("tidb-guard.dev/workload", "advanced")
+}
+
+fn probed(seconds: i64, answered: bool) -> Given {
+    let probe = AstsProbe { handle: handle("shop-asts-probe"), created: ago(seconds), answered };
+    migrating().objects(|all| all.probe = Some(probe.into()))
+}
+
+#[test]
+fn a_migration_starts_once_the_other_controller_has_shown_that_it_is_alive() {
+    migrating().gives(expect![[r#"
+        do: create an empty Advanced StatefulSet to test its controller
+        wait Migrating: the cluster is moving to Advanced StatefulSets, PD next"#]]);
+    probed(20, false).gives(expect![[r#"
+        wait Migrating: the cluster is moving to Advanced StatefulSets, PD next
+        hold ASTSControllerDown: the migration is held: no Advanced StatefulSet controller has acted on shop-asts-probe"#]]);
+    probed(60, true).gives(expect![[r#"
+        do: delete Advanced StatefulSet shop-asts-probe
+        wait Migrating: the cluster is moving to Advanced StatefulSets, PD next"#]]);
+    probed(5, true).gives(expect![[r#"
+        state: /workload = "advanced"
+        do: hand the pods of native StatefulSet shop-pd over to a new Advanced StatefulSet
+        do: delete Advanced StatefulSet shop-asts-probe
+        wait Migrating: the cluster is moving to Advanced StatefulSets, PD next"#]]);
+}
+
+#[test]
+fn one_component_changes_hands_at_a_time() {
+    let released = || probed(5, true).state(|state| state.workload = Some(WorkloadKind::Advanced));
+    released().stateful_set("pd", |set| set.deleting = true).gives(expect![[r#"
+        do: delete Advanced StatefulSet shop-asts-probe
+        wait Migrating: the cluster is moving to Advanced StatefulSets, PD next
+        wait WaitingForStatefulSet: native StatefulSet shop-pd is deleted, and waits for Kubernetes' garbage collector"#]]);
+    released().without_stateful_set("pd", true).gives(expect![[r#"
+        do: create the Advanced StatefulSet of PD with ordinals [0, 1, 2]
+        do: delete Advanced StatefulSet shop-asts-probe
+        wait Creating: PD has no StatefulSet yet
+        wait Migrating: the cluster is moving to Advanced StatefulSets, TiKV next"#]]);
+}
+
+#[test]
+fn a_migration_that_cannot_work_is_held() {
+    migrating().objects(|all| all.advanced_served = false).gives(expect!["hold ASTSUnavailable: the migration to Advanced StatefulSets is held: the CRD statefulsets.apps.pingcap.com is not installed, or the controller may not list it"]);
+    migrating().annotate("pd.tidb.pingcap.com/delete-slots", "[]").gives(expect!["hold LeftoverDeleteSlots: the migration to Advanced StatefulSets is held: remove the annotation pd.tidb.pingcap.com/delete-slots"]);
+    let with_a_hole = settled().on_advanced_stateful_sets().annotate("tidb.tidb.pingcap.com/delete-slots", "[0]");
+    with_a_hole.annotate("tidb-guard.dev/workload", "native").gives(expect![[r#"
+        do: scale shop-tidb to ordinals [0, 1, 2]
+        wait ScalingOut: TiDB grows to 2 pods
+        wait ScalingIn: TiDB shrinks to 2 pods
+        hold OrdinalsHaveHoles: the migration to native StatefulSets is held: TiDB lacks ordinals 0; remove tidb.tidb.pingcap.com/delete-slots, and let it scale"#]]);
+}
+
+#[test]
+fn new_claim_templates_come_with_a_new_stateful_set() {
+    settled()
+        .edit(json!({"tidb": {"storageVolumes": [{"name": "log", "storageSize": "1Gi", "mountPath": "/log"}]}}))
+        .gives(expect!["do: hand the pods of native StatefulSet shop-tidb over to a new native StatefulSet"]);
+}
+
+#[test]
+fn of_two_stateful_sets_of_one_name_the_other_kind_goes() {
+    settled()
+        .objects(|all| all.workloads.push(all.workloads[0].clone()))
+        .objects(|all| Arc::make_mut(&mut all.workloads[0]).kind = WorkloadKind::Advanced)
+        .gives(expect!["do: hand the pods of Advanced StatefulSet shop-pd over to a new native StatefulSet"]);
+}
+
+#[test]
+fn suspension_stops_tidb_first_and_pd_last() {
+    let suspended = || settled().edit(json!({"suspendAction": {"suspendStatefulSet": true}}));
+    suspended().gives(expect![[r#"
+        do: delete native StatefulSet shop-tidb and its pods
+        wait Suspending: TiDB is stopping"#]]);
+    suspended().without_stateful_set("tidb", true).gives(expect![[r#"
+        do: delete pod shop-tidb-0 to suspend it
+        do: delete pod shop-tidb-1 to suspend it
+        wait Suspending: TiDB is stopping"#]]);
+    suspended().without_stateful_set("tidb", false).without_stateful_set("tikv", false).gives(expect![[r#"
+        do: delete native StatefulSet shop-pd and its pods
+        wait Suspending: PD is stopping"#]]);
+}
+
+#[test]
+fn pd_is_not_suspended_under_running_stores() {
+    settled()
+        .edit(json!({"pd": {"suspendAction": {"suspendStatefulSet": true}}}))
+        .gives(expect!["hold SuspendUnsafe: PD is not suspended while TiKV or TiFlash runs; suspend those too"]);
+}
