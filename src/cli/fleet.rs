@@ -18,7 +18,7 @@ use crate::rules;
 use crate::rules::Unjudged;
 
 /// An unreachable API server is an error to report, not something to wait minutes for.
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
+const API_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
 
 pub struct Fleet {
     client: Client,
@@ -33,7 +33,7 @@ pub struct Fleet {
 impl Fleet {
     pub async fn connect(Judging { kube, pd, .. }: &Judging) -> anyhow::Result<Self> {
         let mut config = kube.config().await?;
-        (config.connect_timeout, config.read_timeout) = (Some(PATIENCE / 6), Some(PATIENCE));
+        (config.connect_timeout, config.read_timeout) = (Some(API_TIMEOUT / 6), Some(API_TIMEOUT));
         let (default_namespace, server) = (config.default_namespace.clone(), config.cluster_url.clone());
         let client = Client::try_from(config).context("cannot set up the Kubernetes client")?;
         client.apiserver_version().await.with_context(|| format!("cannot reach the API server at {server}"))?;

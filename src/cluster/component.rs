@@ -1,8 +1,15 @@
-//! The kinds of server that a cluster is made of, and upstream's names for their objects.
+//! The kinds of server that a cluster is made of, and the table of how they differ.
+//!
+//! Code asks the table where it can. No `match` on a component has a wildcard arm, so the compiler lists the places that
+//! a new one needs beyond its row.
 
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, VariantArray)]
+#[serde(rename_all = "lowercase")]
 pub enum Component {
     Pd,
     Tikv,
@@ -16,69 +23,158 @@ pub enum Component {
     Discovery,
 }
 
-use Component::{Discovery, Pd, Pump, Scheduling, Ticdc, Tidb, Tiflash, Tikv, Tiproxy, Tso};
+/// What is at stake when a replica goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It votes, and a majority must stay.
+    Quorum,
+    /// It holds replicas of regions, which must move elsewhere first.
+    Store,
+    /// It can go as it is.
+    Stateless,
+}
+
+/// What is moved off a replica before it restarts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Drain {
+    Nothing,
+    PdLeader,
+    RegionLeaders,
+}
+
+pub struct Row {
+    /// The name in object names, labels and the spec.
+    pub key: &'static str,
+    pub title: &'static str,
+    pub role: Role,
+    /// The `baseImage` that the CRD fills in.
+    pub base_image: &'static str,
+    /// The annotation that lists the ordinals to leave out.
+    pub slots_key: Option<&'static str>,
+    /// The claim template of the volume that holds the server's identity, and where it is mounted.
+    pub data_volume: Option<(&'static str, &'static str)>,
+    /// tidb-operator makes no ConfigMap for it unless it has a `config`.
+    pub needs_config: bool,
+
+    /// The lowest is rolled first. `None` if our controller does not run it, and then the fields below are blank.
+    pub place_in_roll: Option<u8>,
+    pub drain: Drain,
+    /// The admission rule whose override also lifts the controller's checks.
+    pub override_rule: Option<&'static str>,
+    /// The server's own, of which the first is probed.
+    pub ports: &'static [(&'static str, u16)],
+    pub metrics_port: u16,
+    /// Those of its headless Service.
+    pub peer_ports: &'static [(&'static str, u16)],
+    /// tidb-operator's reason for a cluster that is not Ready because of it.
+    pub unready_reason: &'static str,
+}
+
+#[rustfmt::skip]
+const NOT_RUN: Row = Row {
+    key: "", title: "", role: Role::Stateless, base_image: "", slots_key: None, data_volume: None, needs_config: false,
+    place_in_roll: None, drain: Drain::Nothing, override_rule: None,
+    ports: &[], metrics_port: 0, peer_ports: &[], unready_reason: "",
+};
 
 impl Component {
-    /// The components that our controller runs.
-    pub const CORE: [Self; 4] = [Pd, Tikv, Tidb, Tiflash];
-    /// The components whose members hold data and must be drained.
-    pub const STATEFUL: [Self; 3] = [Pd, Tikv, Tiflash];
-    /// The components that get no ConfigMap from tidb-operator unless they have a `config`.
-    pub const NEED_CONFIG: [Self; 3] = [Pd, Tikv, Tidb];
-    /// Every component that runs as a StatefulSet.
-    pub const ALL: [Self; 9] = [Pd, Tikv, Tidb, Tiflash, Ticdc, Tiproxy, Pump, Tso, Scheduling];
-
-    /// The name in object names, labels and the spec.
-    pub fn key(self) -> &'static str {
-        self.names().0
+    #[rustfmt::skip]
+    pub fn row(self) -> &'static Row {
+        match self {
+            Self::Pd => &Row {
+                key: "pd", title: "PD", role: Role::Quorum, base_image: "pingcap/pd", needs_config: true,
+                slots_key: Some("pd.tidb.pingcap.com/delete-slots"), data_volume: Some(("pd", "/var/lib/pd")),
+                place_in_roll: Some(0), drain: Drain::PdLeader, override_rule: Some("pd-quorum-loss"),
+                ports: &[("client", 2379), ("server", 2380)], metrics_port: 2379,
+                peer_ports: &[("tcp-peer-2380", 2380), ("tcp-peer-2379", 2379)], unready_reason: "PDUnhealthy",
+            },
+            Self::Tikv => &Row {
+                key: "tikv", title: "TiKV", role: Role::Store, base_image: "pingcap/tikv", needs_config: true,
+                slots_key: Some("tikv.tidb.pingcap.com/delete-slots"), data_volume: Some(("tikv", "/var/lib/tikv")),
+                place_in_roll: Some(2), drain: Drain::RegionLeaders, override_rule: Some("tikv-quorum-loss"),
+                ports: &[("server", 20160), ("status", 20180)], metrics_port: 20180,
+                peer_ports: &[("peer", 20160)], unready_reason: "TiKVStoreNotUp",
+            },
+            Self::Tidb => &Row {
+                key: "tidb", title: "TiDB", role: Role::Stateless, base_image: "pingcap/tidb", needs_config: true,
+                slots_key: Some("tidb.tidb.pingcap.com/delete-slots"), data_volume: None,
+                place_in_roll: Some(3), drain: Drain::Nothing, override_rule: None,
+                ports: &[("server", 4000), ("status", 10080)], metrics_port: 10080,
+                peer_ports: &[("status", 10080)], unready_reason: "TiDBUnhealthy",
+            },
+            Self::Tiflash => &Row {
+                key: "tiflash", title: "TiFlash", role: Role::Store, base_image: "pingcap/tiflash", needs_config: false,
+                slots_key: Some("tiflash.tidb.pingcap.com/delete-slots"), data_volume: Some(("data0", "/data0")),
+                place_in_roll: Some(1), drain: Drain::Nothing, override_rule: Some("tiflash-replica-loss"),
+                ports: &[
+                    ("tiflash", 3930), ("proxy", 20170), ("tcp", 9000), ("http", 8123), ("internal", 9009),
+                    ("metrics", 8234),
+                ],
+                metrics_port: 8234, unready_reason: "TiFlashStoreNotUp",
+                peer_ports: &[("tiflash", 3930), ("proxy", 20170), ("metrics", 8234), ("proxy-metrics", 20292)],
+            },
+            Self::Ticdc => &Row {
+                key: "ticdc", title: "TiCDC", base_image: "pingcap/ticdc",
+                slots_key: Some("ticdc.tidb.pingcap.com/delete-slots"), ..NOT_RUN
+            },
+            Self::Tiproxy => &Row {
+                key: "tiproxy", title: "TiProxy", base_image: "pingcap/tiproxy",
+                slots_key: Some("tiproxy.tidb.pingcap.com/delete-slots"), ..NOT_RUN
+            },
+            Self::Pump => &Row {
+                key: "pump", title: "Pump", base_image: "pingcap/tidb-binlog",
+                data_volume: Some(("data", "/data")), ..NOT_RUN
+            },
+            Self::Tso => &Row {
+                key: "tso", title: "TSO", base_image: "pingcap/pd",
+                slots_key: Some("tso.tidb.pingcap.com/delete-slots"), ..NOT_RUN
+            },
+            Self::Scheduling => &Row {
+                key: "scheduling", title: "Scheduling", base_image: "pingcap/pd",
+                slots_key: Some("scheduling.tidb.pingcap.com/delete-slots"), ..NOT_RUN
+            },
+            Self::Discovery => &Row { key: "discovery", title: "discovery", ..NOT_RUN },
+        }
     }
 
-    fn names(self) -> (&'static str, &'static str) {
-        match self {
-            Pd => ("pd", "PD"),
-            Tikv => ("tikv", "TiKV"),
-            Tidb => ("tidb", "TiDB"),
-            Tiflash => ("tiflash", "TiFlash"),
-            Ticdc => ("ticdc", "TiCDC"),
-            Tiproxy => ("tiproxy", "TiProxy"),
-            Pump => ("pump", "Pump"),
-            Tso => ("tso", "TSO"),
-            Scheduling => ("scheduling", "Scheduling"),
-            Discovery => ("discovery", "discovery"),
-        }
+    /// Every component that runs as a StatefulSet.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::VARIANTS.iter().copied().filter(|component| *component != Self::Discovery)
+    }
+
+    /// The components that our controller runs.
+    pub fn managed() -> impl Iterator<Item = Self> {
+        Self::all().filter(|component| component.row().place_in_roll.is_some())
+    }
+
+    /// The components whose members hold data, and must leave PD before their pods go.
+    pub fn stateful() -> impl Iterator<Item = Self> {
+        Self::all().filter(|component| component.role() != Role::Stateless)
+    }
+
+    pub fn stores() -> impl Iterator<Item = Self> {
+        Self::all().filter(|component| component.role() == Role::Store)
     }
 
     pub fn from_key(key: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|component| component.key() == key)
+        Self::all().find(|component| component.key() == key)
     }
 
-    /// The `baseImage` that the CRD fills in.
-    pub fn default_base_image(self) -> &'static str {
-        match self {
-            Pd | Tso | Scheduling => "pingcap/pd",
-            Tikv => "pingcap/tikv",
-            Tidb => "pingcap/tidb",
-            Tiflash => "pingcap/tiflash",
-            Ticdc => "pingcap/ticdc",
-            Tiproxy => "pingcap/tiproxy",
-            Pump => "pingcap/tidb-binlog",
-            Discovery => "",
-        }
+    pub fn key(self) -> &'static str {
+        self.row().key
     }
 
-    /// The annotation that lists the ordinals to leave out.
+    pub fn role(self) -> Role {
+        self.row().role
+    }
+
+    /// Whether the database stops, and its data is lost, with a majority of these. TiFlash holds copies of TiKV's.
+    pub fn is_vital(self) -> bool {
+        self.role() != Role::Stateless && self != Self::Tiflash
+    }
+
     pub fn slots_key(self) -> Option<&'static str> {
-        match self {
-            Pd => Some("pd.tidb.pingcap.com/delete-slots"),
-            Tikv => Some("tikv.tidb.pingcap.com/delete-slots"),
-            Tidb => Some("tidb.tidb.pingcap.com/delete-slots"),
-            Tiflash => Some("tiflash.tidb.pingcap.com/delete-slots"),
-            Ticdc => Some("ticdc.tidb.pingcap.com/delete-slots"),
-            Tiproxy => Some("tiproxy.tidb.pingcap.com/delete-slots"),
-            Tso => Some("tso.tidb.pingcap.com/delete-slots"),
-            Scheduling => Some("scheduling.tidb.pingcap.com/delete-slots"),
-            Pump | Discovery => None,
-        }
+        self.row().slots_key
     }
 
     pub fn set_name(self, cluster: &str) -> String {
@@ -99,12 +195,19 @@ impl Component {
         let is_ours = set.strip_prefix(cluster)?.strip_prefix('-')? == self.key();
         digits.parse().ok().filter(|ordinal: &u32| is_ours && ordinal.to_string() == digits)
     }
+
+    /// The claim template and the ordinal, if `claim` is a claim's name of this component in `cluster`.
+    pub fn claim_parts<'a>(self, cluster: &str, claim: &'a str) -> Option<(&'a str, u32)> {
+        let (rest, digits) = claim.rsplit_once('-')?;
+        let set = rest.strip_suffix(self.key())?.strip_suffix('-')?;
+        Some((set.strip_suffix(cluster)?.strip_suffix('-')?, digits.parse().ok()?))
+    }
 }
 
 /// The name in prose: `PD`, `TiKV`.
 impl fmt::Display for Component {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.names().1)
+        f.write_str(self.row().title)
     }
 }
 
@@ -114,9 +217,9 @@ mod tests {
 
     #[test]
     fn ordinals_come_only_from_this_clusters_pods() {
-        assert_eq!(Pd.ordinal_of("shop", "shop-pd-12"), Some(12));
+        assert_eq!(Component::Pd.ordinal_of("shop", "shop-pd-12"), Some(12));
         for foreign in ["shop-tikv-1", "shop-2-pd-1", "shop-pd-01", "shop-pd-+1", "shop-pd-", "myshop-pd-1"] {
-            assert_eq!(Pd.ordinal_of("shop", foreign), None, "{foreign}");
+            assert_eq!(Component::Pd.ordinal_of("shop", foreign), None, "{foreign}");
         }
     }
 }

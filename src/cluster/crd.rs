@@ -19,7 +19,7 @@ pub fn tidb_cluster() -> Value {
     let ready = |part: &str| format!(".status.conditions[?(@.type==\"Ready\")].{part}");
     let mut columns = vec![column("Ready", "string", &ready("status")), column("Reason", "string", &ready("reason"))];
     columns.push(column("Version", "string", ".spec.version"));
-    for component in Component::CORE {
+    for component in Component::managed() {
         let path = format!(".status.{}.statefulSet.readyReplicas", component.key());
         columns.push(column(&component.to_string(), "integer", &path));
     }
@@ -123,11 +123,11 @@ fn add_upstreams_defaults(spec: &mut Value) {
     max_skew(spec);
     spec["properties"]["pvReclaimPolicy"]["default"] = json!("Retain");
     spec["properties"]["imagePullPolicy"]["default"] = json!("IfNotPresent");
-    for component in Component::CORE {
+    for component in Component::managed() {
         let block = &mut spec["properties"][component.key()];
         max_skew(block);
         block["required"] = json!(["replicas"]);
-        block["properties"]["baseImage"]["default"] = json!(component.default_base_image());
+        block["properties"]["baseImage"]["default"] = json!(component.row().base_image);
         if component == Component::Pd {
             block["properties"]["startTimeout"]["default"] = json!(30);
             block["properties"]["initWaitTime"]["default"] = json!(0);

@@ -5,13 +5,13 @@ use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use schemars::JsonSchema;
+use semver::Version;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::spec::{Count, Unknown};
 use crate::json::decode::{Decoded, Fault};
 use crate::json::{cost, decode};
-use crate::values::version::Version;
 use crate::values::{Quantity, text, version};
 
 pub const GROUP: &str = "tidb-guard.dev";
@@ -20,30 +20,28 @@ pub const KIND: &str = "GuardPolicy";
 pub const PLURAL: &str = "guardpolicies";
 
 /// What a finding does to a request, mildest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Deserialize,
+    Serialize,
+    JsonSchema,
+    strum::Display,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Level {
     Off,
     Audit,
     Warn,
     Deny,
-}
-
-impl Level {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Off => "off",
-            Self::Audit => "audit",
-            Self::Warn => "warn",
-            Self::Deny => "deny",
-        }
-    }
-}
-
-impl fmt::Display for Level {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -16,7 +16,7 @@ pub mod support;
 mod tidb_cluster;
 mod workload;
 
-pub use component::Component;
+pub use component::{Component, Drain, Role};
 pub use pod_host::PodHost;
 pub use resolved::{DEFAULT_SCHEDULER, Resolved, Volume};
 pub use tidb_cluster::{API_VERSION, GROUP, KIND, Metadata, PLURAL, TidbCluster, Undecoded, VERSION};

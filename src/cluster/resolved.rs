@@ -1,10 +1,10 @@
 //! A component's effective settings: its own block, laid over the cluster's and the defaults.
 
 use k8s_openapi::api::core::v1 as core;
+use semver::Version;
 
 use super::spec::{ComponentSpec, Spec, TopologySpread};
 use super::{Component, TidbCluster, keys};
-use crate::values::version::Version;
 use crate::values::{Quantity, StringMap, version};
 
 pub const DEFAULT_SCHEDULER: &str = "default-scheduler";
@@ -74,7 +74,7 @@ impl TidbCluster {
 
     /// Every component that has a block and runs as a StatefulSet.
     pub fn components(&self) -> impl Iterator<Item = Resolved<'_>> {
-        Component::ALL.into_iter().filter_map(|component| self.component(component))
+        Component::all().filter_map(|component| self.component(component))
     }
 
     /// Zero for a component with no block.
@@ -110,7 +110,7 @@ impl<'a> Resolved<'a> {
     }
 
     pub fn base_image(&self) -> &'a str {
-        self.own.base_image.as_deref().unwrap_or(self.component.default_base_image())
+        self.own.base_image.as_deref().unwrap_or(self.component.row().base_image)
     }
 
     fn version_text(&self) -> &'a str {
@@ -134,9 +134,24 @@ impl<'a> Resolved<'a> {
             }
             Component::Tidb => &[("slowlog", self.separate_slow_log())],
             Component::Tiflash => &[("serverlog", true), ("errorlog", true), ("clusterlog", true)],
-            _ => &[],
+            Component::Pd
+            | Component::Ticdc
+            | Component::Tiproxy
+            | Component::Pump
+            | Component::Tso
+            | Component::Scheduling
+            | Component::Discovery => &[],
         };
         container.name == self.component.key() || tailers.contains(&(container.name.as_str(), true))
+    }
+
+    /// The user's own containers, each with its field.
+    pub fn containers(self) -> impl Iterator<Item = (String, &'a core::Container)> {
+        let with_fields = move |key: &'static str, containers: &'a [core::Container]| {
+            containers.iter().enumerate().map(move |(index, one)| (self.field(&format!("{key}[{index}]")), one))
+        };
+        let added = with_fields("additionalContainers", &self.own.additional_containers);
+        with_fields("initContainers", &self.own.init_containers).chain(added)
     }
 
     /// A sidecar with the server's name is merged into its container, image and all.
@@ -309,18 +324,13 @@ impl<'a> Resolved<'a> {
             });
             return claims.collect();
         }
-        let data = match self.component {
-            Component::Pd | Component::Tikv => Some((key, format!("/var/lib/{key}"))),
-            Component::Pump => Some(("data", "/data".to_owned())),
-            _ => None,
-        };
-        let data = data.map(|(template, mount_path)| Volume {
+        let data = self.component.row().data_volume.map(|(template, mount_path)| Volume {
             template: template.to_owned(),
             field: self.block(),
             size_key: "requests.storage",
             size: own.requests.get("storage").cloned(),
             class,
-            mount_path,
+            mount_path: mount_path.to_owned(),
         });
         let named = own.storage_volumes.iter().enumerate().map(|(index, volume)| Volume {
             template: format!("{key}-{}", volume.name),

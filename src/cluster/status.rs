@@ -7,15 +7,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Component, go_json};
+use super::{Component, Role, go_json};
 use crate::json::decode::Fault;
-use crate::json::{cost, decode};
+use crate::json::{cost, decode, is_default};
 use crate::values::Quantity;
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
+#[serde_with::apply(OtherStatus => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Status {
@@ -31,11 +28,8 @@ pub struct Status {
     pub tikv: ComponentStatus,
     pub tidb: ComponentStatus,
     pub tiflash: ComponentStatus,
-    #[serde(skip_serializing_if = "is_default")]
     pub ticdc: OtherStatus,
-    #[serde(skip_serializing_if = "is_default")]
     pub tiproxy: OtherStatus,
-    #[serde(skip_serializing_if = "is_default")]
     pub pump: OtherStatus,
     #[serde(skip_serializing_if = "is_default")]
     pub pdms: BTreeMap<String, OtherStatus>,
@@ -77,19 +71,26 @@ impl Status {
             Component::Tikv => Some(&self.tikv),
             Component::Tidb => Some(&self.tidb),
             Component::Tiflash => Some(&self.tiflash),
-            _ => None,
+            Component::Ticdc
+            | Component::Tiproxy
+            | Component::Pump
+            | Component::Tso
+            | Component::Scheduling
+            | Component::Discovery => None,
         }
     }
 
     /// The status of the component's StatefulSet.
     pub fn stateful_set(&self, component: Component) -> Option<&StatefulSetStatus> {
         match component {
-            Component::Ticdc => self.ticdc.stateful_set.as_ref(),
-            Component::Tiproxy => self.tiproxy.stateful_set.as_ref(),
-            Component::Pump => self.pump.stateful_set.as_ref(),
-            Component::Tso | Component::Scheduling => self.pdms.get(component.key())?.stateful_set.as_ref(),
-            _ => self.of(component)?.stateful_set.as_ref(),
+            Component::Pd | Component::Tikv | Component::Tidb | Component::Tiflash => &self.of(component)?.stateful_set,
+            Component::Ticdc => &self.ticdc.stateful_set,
+            Component::Tiproxy => &self.tiproxy.stateful_set,
+            Component::Pump => &self.pump.stateful_set,
+            Component::Tso | Component::Scheduling => &self.pdms.get(component.key())?.stateful_set,
+            Component::Discovery => &None,
         }
+        .as_ref()
     }
 }
 
@@ -100,49 +101,34 @@ fn without_nulls(json: &str) -> Result<Value, String> {
 }
 
 /// The fields of the four components in one type; each uses some of them.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ComponentStatus {
-    #[serde(skip_serializing_if = "is_default")]
     pub synced: Option<bool>,
     /// `Normal`, `Scale`, `Upgrade` or `Suspend`.
-    #[serde(skip_serializing_if = "is_default")]
     pub phase: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub image: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub stateful_set: Option<StatefulSetStatus>,
-    #[serde(skip_serializing_if = "is_default")]
     pub volumes: BTreeMap<String, VolumeStatus>,
-    #[serde(skip_serializing_if = "is_default")]
     pub conditions: Vec<Condition>,
-    #[serde(skip_serializing_if = "is_default")]
     pub vol_replace_in_progress: bool,
 
     // PD and TiDB.
-    #[serde(skip_serializing_if = "is_default")]
     pub members: BTreeMap<String, MemberStatus>,
-    #[serde(skip_serializing_if = "is_default")]
     pub failure_members: BTreeMap<String, FailureStatus>,
 
     // PD.
-    #[serde(skip_serializing_if = "is_default")]
     pub peer_members: BTreeMap<String, MemberStatus>,
-    #[serde(skip_serializing_if = "is_default")]
     pub leader: Option<MemberStatus>,
 
     // TiKV and TiFlash.
-    #[serde(skip_serializing_if = "is_default")]
     pub boot_strapped: bool,
-    #[serde(skip_serializing_if = "is_default")]
     pub stores: BTreeMap<String, StoreStatus>,
-    #[serde(skip_serializing_if = "is_default")]
     pub peer_stores: BTreeMap<String, StoreStatus>,
-    #[serde(skip_serializing_if = "is_default")]
     pub tombstone_stores: BTreeMap<String, StoreStatus>,
-    #[serde(skip_serializing_if = "is_default")]
     pub failure_stores: BTreeMap<String, FailureStatus>,
-    #[serde(rename = "failoverUID", skip_serializing_if = "is_default")]
+    #[serde(rename = "failoverUID")]
     pub failover_uid: String,
 }
 
@@ -157,12 +143,12 @@ impl ComponentStatus {
 
     /// The replicas that failover and volume replacement have added to `replicas`.
     pub fn spares(&self, component: Component, replacement_spares: u32) -> u32 {
-        let failed = match component {
-            Component::Pd => self.failure_members.values().filter(|failure| failure.member_deleted).count(),
-            Component::Tidb => self.failure_members.len(),
-            _ => self.failure_stores.len(),
+        let failed = match component.role() {
+            Role::Quorum => self.failure_members.values().filter(|failure| failure.member_deleted).count(),
+            Role::Store => self.failure_stores.len(),
+            Role::Stateless => self.failure_members.len(),
         };
-        let replacing = self.vol_replace_in_progress && matches!(component, Component::Pd | Component::Tikv);
+        let replacing = self.vol_replace_in_progress && component.is_vital();
         u32::try_from(failed).unwrap_or(u32::MAX).saturating_add(if replacing { replacement_spares } else { 0 })
     }
 
@@ -181,16 +167,15 @@ pub struct OtherStatus {
     pub stateful_set: Option<StatefulSetStatus>,
 }
 
+#[serde_with::apply(Option => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct MemberStatus {
     pub name: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub id: Option<String>,
-    #[serde(rename = "clientURL", skip_serializing_if = "is_default")]
+    #[serde(rename = "clientURL")]
     pub client_url: Option<String>,
     pub health: bool,
-    #[serde(skip_serializing_if = "is_default")]
     pub last_transition_time: Option<Time>,
     #[serde(skip_serializing_if = "is_default")]
     pub node: String,
@@ -210,26 +195,25 @@ pub struct StoreStatus {
 }
 
 /// A member or store that failover has recorded.
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct FailureStatus {
-    #[serde(skip_serializing_if = "is_default")]
     pub pod_name: String,
-    #[serde(rename = "memberID", skip_serializing_if = "is_default")]
+    #[serde(rename = "memberID")]
     pub member_id: String,
-    #[serde(rename = "storeID", skip_serializing_if = "is_default")]
+    #[serde(rename = "storeID")]
     pub store_id: String,
-    #[serde(rename = "pvcUIDSet", skip_serializing_if = "is_default")]
+    #[serde(rename = "pvcUIDSet")]
     pub pvc_uid_set: BTreeMap<String, Empty>,
-    #[serde(skip_serializing_if = "is_default")]
     pub member_deleted: bool,
-    #[serde(skip_serializing_if = "is_default")]
     pub created_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Empty {}
 
+#[serde_with::apply(Option => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct VolumeStatus {
@@ -237,9 +221,7 @@ pub struct VolumeStatus {
     pub bound_count: i64,
     pub current_count: i64,
     pub modified_count: i64,
-    #[serde(skip_serializing_if = "is_default")]
     pub current_capacity: Option<Quantity>,
-    #[serde(skip_serializing_if = "is_default")]
     pub modified_capacity: Option<Quantity>,
     #[serde(skip_serializing_if = "is_default")]
     pub current_storage_class: String,
@@ -247,6 +229,7 @@ pub struct VolumeStatus {
     pub modified_storage_class: String,
 }
 
+#[serde_with::apply(Option => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ClusterCondition {
@@ -256,8 +239,6 @@ pub struct ClusterCondition {
     pub reason: String,
     #[serde(skip_serializing_if = "is_default")]
     pub message: String,
-    #[serde(skip_serializing_if = "is_default")]
     pub last_update_time: Option<Time>,
-    #[serde(skip_serializing_if = "is_default")]
     pub last_transition_time: Option<Time>,
 }

@@ -249,7 +249,7 @@ impl TidbCluster {
 
     /// The delete-slots annotations that are present, whatever their value.
     pub fn slots_keys(&self) -> Vec<&'static str> {
-        let keys = Component::ALL.into_iter().filter_map(Component::slots_key);
+        let keys = Component::all().filter_map(Component::slots_key);
         keys.filter(|key| self.metadata.annotations.contains_key(*key)).collect()
     }
 

@@ -1,6 +1,6 @@
 //! Who reconciles a cluster, and on which kind of StatefulSet.
 
-use std::fmt;
+use serde::{Deserialize, Serialize};
 
 use crate::values::Ordinals;
 
@@ -13,9 +13,12 @@ pub enum Reconciler {
     TidbGuard,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
 pub enum WorkloadKind {
+    #[strum(to_string = "native StatefulSet")]
     Native,
+    #[strum(to_string = "Advanced StatefulSet")]
     Advanced,
 }
 
@@ -46,15 +49,6 @@ impl WorkloadKind {
             Self::Native => Self::Advanced,
             Self::Advanced => Self::Native,
         }
-    }
-}
-
-impl fmt::Display for WorkloadKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Native => "native StatefulSet",
-            Self::Advanced => "Advanced StatefulSet",
-        })
     }
 }
 

@@ -55,13 +55,6 @@ fn kind_of_object(kind: ObjectKind) -> Kind {
     }
 }
 
-fn kind_of_workload(kind: WorkloadKind) -> Kind {
-    match kind {
-        WorkloadKind::Native => Kind::NativeSet,
-        WorkloadKind::Advanced => Kind::AdvancedSet,
-    }
-}
-
 fn deletion(uid: &str, version: Option<&str>, policy: PropagationPolicy) -> DeleteParams {
     let preconditions = Preconditions { uid: Some(uid.to_owned()), resource_version: version.map(str::to_owned) };
     DeleteParams { preconditions: Some(preconditions), propagation_policy: Some(policy), ..DeleteParams::default() }
@@ -102,21 +95,14 @@ impl Actor<'_> {
             Action::CreateWorkload { component, kind, ordinals, config_map } => {
                 let set = render::stateful_set(self.spec(*component)?, *kind, ordinals, config_map)?;
                 self.provide_password(*component).await?;
-                self.create(kind_of_workload(*kind), &set).await
+                self.create((*kind).into(), &set).await
             }
             Action::Workload { component, kind, handle, generation, change } => {
                 self.change_workload(*component, *kind, handle, *generation, change).await
             }
             Action::CreateProbe => self.create(Kind::AdvancedSet, &render::probe(self.cluster)).await,
             Action::DeleteProbe(probe) => self.delete(Kind::AdvancedSet, probe, PropagationPolicy::Background).await,
-            Action::Pod(pod, PodChange::Delete(_)) => self.delete(Kind::Pod, pod, PropagationPolicy::Background).await,
-            Action::Pod(pod, PodChange::Grant(grant)) => {
-                let annotations = json!({marks::PD_START: grant.map(marks::Grant::key)});
-                self.merge(Kind::Pod, pod, json!({"metadata": {"annotations": annotations}})).await.map(drop)
-            }
-            Action::Pod(pod, PodChange::Label(component, ids)) => {
-                self.merge(Kind::Pod, pod, json!({"metadata": {"labels": id_labels(*component, *ids)}})).await.map(drop)
-            }
+            Action::Pod(pod, change) => self.change_pod(pod, change).await,
             Action::Claim(claim, component, change) => self.change_claim(claim, *component, change).await,
             Action::Pd(command) => Ok(self.tell_pd(command).await?),
         }
@@ -146,9 +132,8 @@ impl Actor<'_> {
             };
         let collection = self.collection(kind_of_object(kind));
         if let Some(present) = collection.get(name).await? {
-            let labels = self.cluster.selector_labels(component);
             let is_owned = present.controller() == Some(&self.cluster.metadata.uid);
-            if !is_owned && !labels.iter().all(|(key, value)| present.label(key) == Some(value)) {
+            if !is_owned && !present.has_labels(&self.cluster.selector_labels(component)) {
                 return Err(ActError::Impossible(
                     "an object of that name exists, and does not have this cluster's labels",
                 ));
@@ -166,6 +151,15 @@ impl Actor<'_> {
             object["metadata"]["uid"] = json!(present.metadata.uid);
         }
         Ok(collection.apply(name, &object).await.map(drop)?)
+    }
+
+    async fn change_pod(&self, pod: &Handle, change: &PodChange) -> Result<(), ActError> {
+        let metadata = match change {
+            PodChange::Delete(_) => return self.delete(Kind::Pod, pod, PropagationPolicy::Background).await,
+            PodChange::Grant(grant) => json!({"annotations": {marks::PD_START: grant.map(|grant| grant.to_string())}}),
+            PodChange::Label(component, ids) => json!({"labels": id_labels(*component, *ids)}),
+        };
+        self.merge(Kind::Pod, pod, json!({"metadata": metadata})).await.map(drop)
     }
 
     async fn change_workload(
@@ -200,21 +194,18 @@ impl Actor<'_> {
             }
             WorkloadChange::Release { successor, config_map } => {
                 let next = render::stateful_set(self.spec(component)?, *successor, &Ordinals::default(), config_map)?;
-                match self.collection(kind_of_workload(*successor)).create(&next, true).await {
+                match self.collection((*successor).into()).create(&next, true).await {
                     // The name is checked last, so "already exists" means that all else is well.
                     Err(error) if error.code() != Some(409) => return Err(ActError::Api(error)),
-                    _ => return self.delete(kind_of_workload(kind), set, PropagationPolicy::Orphan).await,
+                    _ => return self.delete(kind.into(), set, PropagationPolicy::Orphan).await,
                 }
             }
             WorkloadChange::Delete => {
-                return self.delete(kind_of_workload(kind), set, PropagationPolicy::Background).await;
+                return self.delete(kind.into(), set, PropagationPolicy::Background).await;
             }
         };
-        Ok(self
-            .collection(kind_of_workload(kind))
-            .json_patch(&set.name, guarded(&set.version, changes))
-            .await
-            .map(drop)?)
+        self.collection(kind.into()).json_patch(&set.name, guarded(&set.version, changes)).await?;
+        Ok(())
     }
 
     /// Makes the Secret for `initializer.createPassword`, unless there is one.
@@ -244,7 +235,7 @@ impl Actor<'_> {
                     ids.member_id.map_or(json!({}), |_| json!({marks::PROOF: null, keys::RETIRED_CLAIM: null}));
                 json!({"metadata": {"labels": labels, "annotations": revived}})
             }
-            ClaimChange::Grant(grant) => annotate(json!({marks::PD_START: grant.key()})),
+            ClaimChange::Grant(grant) => annotate(json!({marks::PD_START: grant.to_string()})),
             ClaimChange::Retire { proof } => {
                 annotate(json!({marks::PROOF: proof, keys::RETIRED_CLAIM: format!("{:.0}", jiff::Timestamp::now())}))
             }
@@ -312,6 +303,7 @@ impl Actor<'_> {
     }
 
     /// Events are a courtesy, so one that fails is only logged.
+    /// kube's `Recorder` does not serve: it would fold the steps that share a reason into the first one's message.
     pub async fn announce(&self, is_warning: bool, reason: &str, message: &str) {
         let (metadata, now) = (&self.cluster.metadata, format!("{:.0}", jiff::Timestamp::now()));
         let event = json!({

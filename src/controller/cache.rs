@@ -22,7 +22,7 @@ pub const UNOWNED: [Kind; 3] = [Kind::Cluster, Kind::Node, Kind::StorageClass];
 /// Tells one cluster's worker that something has changed.
 #[derive(Default)]
 pub struct Trigger {
-    rung: Notify,
+    notify: Notify,
     /// Something other than the TidbCluster itself.
     for_objects: AtomicBool,
 }
@@ -30,13 +30,13 @@ pub struct Trigger {
 impl Trigger {
     /// Waits for a change, and returns whether it was to one of the cluster's objects.
     pub async fn wait(&self) -> bool {
-        self.rung.notified().await;
+        self.notify.notified().await;
         self.for_objects.swap(false, Ordering::SeqCst)
     }
 
-    fn ring(&self, for_objects: bool) {
+    fn fire(&self, for_objects: bool) {
         self.for_objects.fetch_or(for_objects, Ordering::SeqCst);
-        self.rung.notify_one();
+        self.notify.notify_one();
     }
 }
 
@@ -125,7 +125,7 @@ impl Cache {
                         let _shutting_down = self.arrivals.send((key, trigger.clone()));
                         trigger
                     });
-                    trigger.ring(false);
+                    trigger.fire(false);
                 }
             }
             _ => {
@@ -133,7 +133,7 @@ impl Cache {
                     update(contents.trimmed.entry(kind).or_default(), event, |object| Trimmed::of(kind, &object));
                 let clusters =
                     changes.iter().flat_map(|(_, groups)| groups).flat_map(|group| contents.clusters.names(group));
-                clusters.filter_map(|key| contents.triggers.get(&key)).for_each(|trigger| trigger.ring(true));
+                clusters.filter_map(|key| contents.triggers.get(&key)).for_each(|trigger| trigger.fire(true));
             }
         }
     }

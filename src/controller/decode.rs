@@ -1,4 +1,4 @@
-//! Trims Kubernetes objects down to the facts that the planner reads.
+//! Trims Kubernetes objects down to what the planner reads.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,7 +14,6 @@ use crate::planner::observed::{
     AstsProbe, Claim, Handle, MemberIds, Objects, OwnedObject, Pod, Revision, StoredState, Workload,
 };
 use crate::render;
-use crate::render::marks::Grant;
 use crate::render::{AppliedObject, Digests, Files, ObjectKind, marks};
 use crate::values::text::shorten;
 use crate::values::{Digest, Ordinals, Quantity, parse_slots};
@@ -36,26 +35,22 @@ impl Trimmed {
     /// `None` for an object of a component that we do not run.
     pub fn of(kind: Kind, object: &Object) -> Option<Self> {
         let role = object.label(keys::COMPONENT_LABEL)?;
-        let component = || Component::from_key(role).filter(|component| Component::CORE.contains(component));
-        let fact = match (kind, role) {
+        let component = || Component::from_key(role).filter(|component| component.row().place_in_roll.is_some());
+        let set = |component, kind| workload(object, component, kind).map(Arc::new).map(Self::Workload);
+        let owned = |component, kind| owned(object, component, kind).map(Arc::new).map(Self::OwnedObject);
+        let trimmed = match (kind, role) {
             (Kind::AdvancedSet, render::PROBE_ROLE) => probe(object).map(Arc::new).map(Self::AstsProbe),
             (Kind::ConfigMap, render::STATE_ROLE) => state(object).map(Arc::new).map(Self::State),
-            (Kind::NativeSet, _) => {
-                workload(object, component()?, WorkloadKind::Native).map(Arc::new).map(Self::Workload)
-            }
-            (Kind::AdvancedSet, _) => {
-                workload(object, component()?, WorkloadKind::Advanced).map(Arc::new).map(Self::Workload)
-            }
+            (Kind::NativeSet, _) => set(component()?, WorkloadKind::Native),
+            (Kind::AdvancedSet, _) => set(component()?, WorkloadKind::Advanced),
             (Kind::Pod, _) => pod(object, component()?).map(Arc::new).map(Self::Pod),
             (Kind::Claim, _) => claim(object, component()?, true).map(Arc::new).map(Self::Claim),
-            (Kind::Service, _) => owned(object, component()?, ObjectKind::Service).map(Arc::new).map(Self::OwnedObject),
-            (Kind::Budget, _) => owned(object, component()?, ObjectKind::Budget).map(Arc::new).map(Self::OwnedObject),
-            (Kind::ConfigMap, _) => {
-                owned(object, component()?, ObjectKind::ConfigMap).map(Arc::new).map(Self::OwnedObject)
-            }
+            (Kind::Service, _) => owned(component()?, ObjectKind::Service),
+            (Kind::Budget, _) => owned(component()?, ObjectKind::Budget),
+            (Kind::ConfigMap, _) => owned(component()?, ObjectKind::ConfigMap),
             _ => return None,
         };
-        Some(fact.unwrap_or_else(|why| Self::unreadable(kind, object, &why)))
+        Some(trimmed.unwrap_or_else(|why| Self::unreadable(kind, object, &why)))
     }
 
     pub fn unreadable(kind: Kind, object: &Object, why: &str) -> Self {
@@ -155,7 +150,7 @@ fn workload(object: &Object, component: Component, kind: WorkloadKind) -> Result
         component,
         kind,
         owner: object.controller().map(str::to_owned),
-        deleting: object.metadata.deletion_timestamp.is_some(),
+        deleting: object.is_deleting(),
         ordinals: Ordinals::desired(replicas, &slots.and_then(|text| parse_slots(text).ok()).unwrap_or_default()),
         revision: pod.revision(object),
         image: pod.image(component),
@@ -245,7 +240,7 @@ fn pod(object: &Object, component: Component) -> Result<Pod, String> {
         handle: handle(object),
         component,
         owned: object.controller().is_some(),
-        deleting: object.metadata.deletion_timestamp.is_some(),
+        deleting: object.is_deleting(),
         running: status.phase == "Running" || server_state.is_some(),
         debugged: object.annotation("runmode") == Some("debug"),
         ready_since,
@@ -255,7 +250,7 @@ fn pod(object: &Object, component: Component) -> Result<Pod, String> {
         revision: spec.revision(object),
         image: spec.image(component),
         claims: claims.collect(),
-        grant: object.annotation(marks::PD_START).and_then(Grant::from_key),
+        grant: object.annotation(marks::PD_START).and_then(|grant| grant.parse().ok()),
         ids: ids(object),
         node: spec.node_name.filter(|name| !name.is_empty()),
     })
@@ -272,10 +267,10 @@ pub fn claim(object: &Object, component: Component, labelled: bool) -> Result<Cl
         handle: handle(object),
         component,
         created: created(object),
-        deleting: object.metadata.deletion_timestamp.is_some(),
+        deleting: object.is_deleting(),
         labelled,
         ids: ids(object),
-        grant: object.annotation(marks::PD_START).and_then(Grant::from_key),
+        grant: object.annotation(marks::PD_START).and_then(|grant| grant.parse().ok()),
         retired: proven || object.annotation(keys::RETIRED_CLAIM).is_some(),
         proven,
         volume: text(&spec["volumeName"]).filter(|_| status["phase"] == "Bound"),

@@ -9,13 +9,24 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Registry, Unit};
 
 use super::act::ActError;
-use super::pass::Outcome;
 use crate::kubernetes::Kind;
+use crate::runtime::ops::Labels;
 
-type Labels<const N: usize> = [(&'static str, &'static str); N];
+/// How a pass ended.
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    /// Nothing to do or to wait for.
+    Settled,
+    /// Something was done, or an object changed under us: look again at once.
+    Moved,
+    Waiting,
+    Failed,
+}
 
 /// How a cluster stood at the end of its last pass.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Standing {
     Ready,
     NotReady,
@@ -34,13 +45,7 @@ impl Standing {
     }
 
     fn labels(self) -> Labels<1> {
-        let state = match self {
-            Self::Ready => "ready",
-            Self::NotReady => "not_ready",
-            Self::Blocked => "blocked",
-            Self::LeftAlone => "left_alone",
-        };
-        [("state", state)]
+        [("state", self.into())]
     }
 }
 
@@ -73,13 +78,8 @@ impl ControllerMetrics {
         registry.register("stood_down", "1 while tidb-operator's Lease exists", metrics.stood_down.clone());
         registry.register("clusters", "Clusters, by how their last pass left them", metrics.clusters.clone());
         registry.register("passes", "Passes over one cluster, by outcome", metrics.passes.clone());
-        let duration = metrics.pass_duration.clone();
-        registry.register_with_unit(
-            "pass_duration",
-            "Time for one pass, waiting for PD included",
-            Unit::Seconds,
-            duration,
-        );
+        let help = "Time for one pass, waiting for PD included";
+        registry.register_with_unit("pass_duration", help, Unit::Seconds, metrics.pass_duration.clone());
         registry.register("actions", "Writes to Kubernetes and PD", metrics.actions.clone());
         registry.register("watch_errors", "Failed lists and watches", metrics.watch_errors.clone());
         metrics
@@ -95,13 +95,7 @@ impl ControllerMetrics {
     }
 
     pub fn passed(&self, outcome: Outcome, took: Duration) {
-        let outcome = match outcome {
-            Outcome::Settled => "settled",
-            Outcome::Moved => "moved",
-            Outcome::Waiting => "waiting",
-            Outcome::Failed => "failed",
-        };
-        self.passes.get_or_create(&[("outcome", outcome)]).inc();
+        self.passes.get_or_create(&[("outcome", outcome.into())]).inc();
         self.pass_duration.observe(took.as_secs_f64());
     }
 

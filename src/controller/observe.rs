@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use k8s_openapi::api::core::v1::Secret;
 
 use super::cache::OWNED;
 use super::decode::Trimmed;
@@ -12,7 +11,6 @@ use super::watch::FLEET_SELECTOR;
 use super::{Context, decode};
 use crate::cluster::{Component, TidbCluster, keys};
 use crate::kubernetes::{ApiError, Collection, Kind, part};
-use crate::pd;
 use crate::pd::{PdClient, PdError, PdName};
 use crate::pd_model::placement::StoresNeeded;
 use crate::pd_model::{Store, StoreState};
@@ -42,8 +40,8 @@ pub async fn fresh(context: &Context, cluster: &TidbCluster) -> Result<Objects, 
     let kinds = kinds.into_iter().filter(|kind| *kind != Kind::AdvancedSet || objects.advanced_served);
     for (kind, items) in try_join_all(kinds.map(list).collect::<Vec<_>>()).await? {
         objects.advanced_served &= items.is_some();
-        let facts = items.iter().flatten().filter_map(|object| Trimmed::of(kind, object));
-        facts.for_each(|fact| fact.add_to(&mut objects, cluster));
+        let trimmed = items.iter().flatten().filter_map(|object| Trimmed::of(kind, object));
+        trimmed.for_each(|one| one.add_to(&mut objects, cluster));
     }
     // A claim that a pod names may be newer than the list, or have been made by hand with no labels.
     for pod in objects.pods.clone() {
@@ -51,10 +49,11 @@ pub async fn fresh(context: &Context, cluster: &TidbCluster) -> Result<Objects, 
             if !objects.claims.iter().any(|claim| claim.handle.name == *name)
                 && let Some(claim) = collection(Kind::Claim).get(name).await?
             {
-                let is_labelled =
-                    cluster.selector_labels(pod.component).iter().all(|(key, value)| claim.label(key) == Some(value));
-                let fact = decode::claim(&claim, pod.component, is_labelled).map(Arc::new).map(Trimmed::Claim);
-                fact.unwrap_or_else(|why| Trimmed::unreadable(Kind::Claim, &claim, &why)).add_to(&mut objects, cluster);
+                let is_labelled = claim.has_labels(&cluster.selector_labels(pod.component));
+                let trimmed = decode::claim(&claim, pod.component, is_labelled).map(Arc::new).map(Trimmed::Claim);
+                trimmed
+                    .unwrap_or_else(|why| Trimmed::unreadable(Kind::Claim, &claim, &why))
+                    .add_to(&mut objects, cluster);
             }
         }
     }
@@ -88,19 +87,14 @@ pub async fn ask_pd(context: &Context, cluster: &TidbCluster, objects: &Objects)
 }
 
 async fn pd_client(context: &Context, cluster: &TidbCluster) -> Result<PdClient, PdError> {
-    let (name, urls) = (PdName::of(cluster)?, &context.options.pd_urls);
-    if !urls.needs_tls(&name) {
-        return Ok(PdClient::new(urls, name, None, PD_TIMEOUT));
-    }
     // Read each time: a watch would need every Secret in the cluster, and a copy would outlive a renewal.
-    let secret_name = pd::client_secret_name(cluster.name());
-    let secret = Collection::new(&context.client, Kind::Secret, Some(cluster.namespace())).get(&secret_name).await;
-    let secret =
-        secret.map_err(|error| PdError::Credentials(format!("Secret {secret_name} cannot be read: {error}")))?;
-    let secret = secret.ok_or_else(|| PdError::Credentials(format!("Secret {secret_name} does not exist")))?;
-    let data = part(&secret.data).map_err(|why| PdError::Credentials(format!("Secret {secret_name} {why}")))?;
-    let tls = pd::client_config(&Secret { data, ..Secret::default() })?;
-    Ok(PdClient::new(urls, name, Some(tls), PD_TIMEOUT))
+    let secret = async |name: String| {
+        let found = Collection::new(&context.client, Kind::Secret, Some(cluster.namespace())).get(&name).await;
+        let found = found.map_err(|error| format!("Secret {name} cannot be read: {error}"))?;
+        let data = found.ok_or(format!("Secret {name} does not exist"))?.data;
+        part(&data).map_err(|why| format!("Secret {name} {why}"))
+    };
+    PdClient::new(&context.options.pd_urls, PdName::of(cluster)?, PD_TIMEOUT, cluster.name(), secret).await
 }
 
 async fn read(client: &PdClient, questions: Questions) -> Result<PdCluster, PdError> {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::act::{ActError, Actor};
 use super::cache::Trigger;
 use super::index::Key;
-use super::metrics::Standing;
+use super::metrics::{Outcome, Standing};
 use super::{Context, decode, observe};
 use crate::cluster::TidbCluster;
 use crate::kubernetes::Object;
@@ -18,24 +18,15 @@ use crate::pd::{PdClient, PdError};
 use crate::planner::action::Action;
 use crate::planner::desired::Desired;
 use crate::planner::observed::{Observation, Pd, StoredState};
-use crate::planner::plan::{Note, NoteKind, Plan, plan};
+use crate::planner::plan;
+use crate::planner::plan::{Note, NoteKind, Plan};
 use crate::planner::report::report;
 use crate::values::Digest;
 
 /// How long an edit waits for PD before the part of it that needs no PD goes ahead.
-const EDIT_PATIENCE: Duration = Duration::from_millis(250);
+const EDIT_WAIT: Duration = Duration::from_millis(250);
 /// What PD said is too old to act on after this.
 const PLAN_LIFETIME: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Outcome {
-    /// Nothing to do or to wait for.
-    Settled,
-    /// Something was done, or an object changed under us: look again at once.
-    Moved,
-    Waiting,
-    Failed,
-}
 
 /// What a worker keeps between passes. All of it can be lost.
 pub struct Worker {
@@ -64,8 +55,7 @@ impl Worker {
 
     /// The cached cluster with its desired objects and objects, and whether it has been edited since the last look.
     fn look(&mut self, pd: Pd) -> Option<(Arc<Object>, Observation, bool)> {
-        let object =
-            self.context.cache.cluster(&self.key).filter(|object| object.metadata.deletion_timestamp.is_none())?;
+        let object = self.context.cache.cluster(&self.key).filter(|object| !object.is_deleting())?;
         let cluster = Arc::new(object.as_cluster());
         let maps = serde_json::json!([cluster.metadata.labels, cluster.metadata.annotations]).to_string();
         let source =
@@ -126,7 +116,7 @@ impl Worker {
             answered.cancel();
             (pd, client, Instant::now())
         });
-        if let Ok(answer) = tokio::time::timeout(EDIT_PATIENCE, &mut answer).await {
+        if let Ok(answer) = tokio::time::timeout(EDIT_WAIT, &mut answer).await {
             return Some(answer);
         }
         // The answer does not cut a write short: it could take effect with no log line and no Event.

@@ -6,7 +6,8 @@ use std::time::Duration;
 use futures::FutureExt;
 use tokio::time::Instant;
 
-use super::pass::{Outcome, Worker};
+use super::metrics::Outcome;
+use super::pass::Worker;
 use crate::values::Digest;
 
 /// Lets the events of one change, ours or a user's, arrive together.
@@ -20,29 +21,29 @@ const START_GAP: Duration = Duration::from_millis(15);
 const LONG_RUN: u32 = 200;
 
 /// Ends when the cluster is gone.
-pub async fn run(mut reconciler: Worker, is_new: bool) {
-    let (context, key) = (reconciler.context.clone(), reconciler.key.clone());
+pub async fn run(mut worker: Worker, is_new: bool) {
+    let (context, key) = (worker.context.clone(), worker.key.clone());
     let resync = context.options.resync_period;
     // A fixed place in [0, 1) for each cluster spreads the fleet's passes out in time.
     let place = (Digest::of([key.0.as_str(), key.1.as_str()]).0 >> 32) as f64 / 2_f64.powi(32);
     let (mut poll, mut run, mut is_starting) = (FIRST_POLL, 0, !is_new);
     while !context.cache.dismisses(&key) {
         if !context.authority.holds() {
-            context.metrics.move_cluster(&mut reconciler.standing, None);
+            context.metrics.move_cluster(&mut worker.standing, None);
             let mut authority = context.authority.clone();
-            tokio::select! { () = authority.acquired() => {}, _ = reconciler.trigger.wait() => {} }
+            tokio::select! { () = authority.acquired() => {}, _ = worker.trigger.wait() => {} }
             is_starting = true;
             continue;
         }
         if std::mem::take(&mut is_starting) {
-            let _stale = reconciler.trigger.wait().now_or_never();
+            let _stale = worker.trigger.wait().now_or_never();
             let fleet = u32::try_from(context.cache.fleet_size()).unwrap_or(u32::MAX);
-            rest(&reconciler, (START_GAP * fleet).min(resync).mul_f64(place)).await;
+            rest(&worker, (START_GAP * fleet).min(resync).mul_f64(place)).await;
             continue;
         }
         let started = Instant::now();
         // A bug that one tenant's spec reaches must not stop the controller for all of them.
-        let outcome = AssertUnwindSafe(Box::pin(reconciler.pass())).catch_unwind().await.unwrap_or_else(|_| {
+        let outcome = AssertUnwindSafe(Box::pin(worker.pass())).catch_unwind().await.unwrap_or_else(|_| {
             tracing::error!(cluster = format!("{}/{}", key.0, key.1), "the pass panicked; please report this");
             Outcome::Failed
         });
@@ -57,20 +58,20 @@ pub async fn run(mut reconciler: Worker, is_new: bool) {
             Outcome::Waiting | Outcome::Failed => poll.mul_f64(1.5).min(SLOWEST_POLL).min(resync),
         };
         let pause = if outcome == Outcome::Settled { resync.mul_f64(0.75 + place / 2.0) } else { poll };
-        if rest(&reconciler, pause).await && outcome != Outcome::Failed {
+        if rest(&worker, pause).await && outcome != Outcome::Failed {
             poll = FIRST_POLL;
         }
     }
-    context.metrics.move_cluster(&mut reconciler.standing, None);
+    context.metrics.move_cluster(&mut worker.standing, None);
 }
 
 /// Sleeps, and returns whether a change cut that short.
-async fn rest(reconciler: &Worker, pause: Duration) -> bool {
-    let change = async { while !reconciler.trigger.wait().await && reconciler.is_own_echo() {} };
+async fn rest(worker: &Worker, pause: Duration) -> bool {
+    let change = async { while !worker.trigger.wait().await && worker.is_own_echo() {} };
     let has_changed = tokio::time::timeout(pause, change).await.is_ok();
     if has_changed {
         tokio::time::sleep(DEBOUNCE).await;
-        let _covered = reconciler.trigger.wait().now_or_never();
+        let _covered = worker.trigger.wait().now_or_never();
     }
     has_changed
 }

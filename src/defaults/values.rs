@@ -31,10 +31,10 @@ pub fn candidates(is_create: bool, cluster: &TidbCluster, policies: &PolicySet) 
         };
         // On a running cluster the strategy goes on the new component alone.
         add(one.field("configUpdateStrategy"), (!is_create && !has_strategy).then(rolling), has_strategy);
-        if Component::NEED_CONFIG.contains(&one.component) {
+        if one.component.row().needs_config {
             add(one.field("config"), Some(json!("")), false);
         }
-        if matches!(one.component, Component::Pd | Component::Tikv) {
+        if one.component.is_vital() {
             add(one.field("affinity"), anti_affinity(one), cluster.spec.affinity.is_some());
         }
         let class = policies.default_storage_class().map(Value::from);

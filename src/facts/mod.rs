@@ -3,14 +3,14 @@
 //! Rules do not declare what they need. Reading a [`Fact`] that has not been fetched marks it as wanted and yields
 //! "unknown"; the caller fetches what was wanted and judges again. So an edit that touches no such rule costs no I/O.
 
+mod has_run;
+mod members;
 mod objects;
-mod roster;
 
-use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use members::{Member, Membership};
 pub use objects::{ClaimMetadata, Lease, Leases, Namespace, StorageClass, Workloads};
-pub use roster::{Membership, Seat, Voter};
 
 use crate::pd_model::placement::StoresNeeded;
 use crate::pd_model::{MemberList, PdConfig, Store};
@@ -125,23 +125,16 @@ impl PdFacts {
 }
 
 /// Where a finding's figures come from, best first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Source {
+    #[strum(to_string = "read from PD")]
     Pd,
+    #[strum(to_string = "read from Kubernetes")]
     Kubernetes,
+    #[strum(to_string = "read from status")]
     Status,
+    #[strum(to_string = "assumed from the old spec")]
     OldSpec,
+    #[strum(to_string = "assumed from PD's default")]
     Default,
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Pd => "read from PD",
-            Self::Kubernetes => "read from Kubernetes",
-            Self::Status => "read from status",
-            Self::OldSpec => "assumed from the old spec",
-            Self::Default => "assumed from PD's default",
-        })
-    }
 }

@@ -132,7 +132,7 @@ impl From<&ObjectMeta> for ClaimMetadata {
 impl ClaimMetadata {
     /// The ordinal whose data volume this is. StatefulSets find their claims by name alone.
     pub fn ordinal(&self, cluster: &str, component: Component) -> Option<u32> {
-        let template = if component == Component::Tiflash { "data0" } else { component.key() };
+        let (template, _) = component.row().data_volume?;
         component.ordinal_of(cluster, self.name.strip_prefix(template)?.strip_prefix('-')?)
     }
 }

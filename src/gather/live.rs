@@ -8,9 +8,10 @@ use tokio::time::{Instant, timeout_at};
 use super::kubernetes;
 use super::kubernetes::Asker;
 use super::pd_facts::PdReader;
+use super::target::Target;
 use crate::cluster::TidbCluster;
 use crate::facts::{Fact, Facts};
-use crate::pd::{PdName, PdUrls};
+use crate::pd::PdUrls;
 use crate::runtime::quota::Quota;
 use crate::verdict::Verdict;
 
@@ -23,27 +24,6 @@ const AFTER_PD: Duration = Duration::from_millis(200);
 /// holds up only itself.
 pub const LOOKUPS_PER_NAMESPACE: usize = 8;
 const LOOKUPS: usize = 256;
-
-/// The little of a cluster that it takes to fetch its facts.
-pub struct Target {
-    pub name: String,
-    pub namespace: String,
-    /// Or why it cannot be asked.
-    pub pd: Result<PdName, String>,
-    /// As its status gives it.
-    pub cluster_id: Option<String>,
-}
-
-impl Target {
-    pub fn of(cluster: &TidbCluster) -> Self {
-        Self {
-            name: cluster.name().into(),
-            namespace: cluster.namespace().into(),
-            pd: PdName::of(cluster).map_err(|error| error.to_string()),
-            cluster_id: cluster.status().map(|status| status.cluster_id.clone()).filter(|id| !id.is_empty()),
-        }
-    }
-}
 
 pub struct Live {
     client: Client,

@@ -8,13 +8,14 @@ use kube::{Api, Client};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Target, kubernetes};
-use crate::facts::{Fact, PdFacts, PdMembers};
-use crate::pd::{PdClient, PdError, PdUrls, client_config, client_secret_name};
+use crate::cluster::Component;
+use crate::facts::{ClaimMetadata, Fact, PdFacts, PdMembers};
+use crate::pd::{PdClient, PdError, PdUrls};
 use crate::pd_model::MemberList;
 use crate::runtime::quota::Quota;
 
 /// A member that has not answered a ping by then counts as dead.
-const PING_PATIENCE: Duration = Duration::from_secs(1);
+const PING_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct PdReader {
     client: Client,
@@ -57,38 +58,38 @@ impl PdReader {
         let members = async {
             let mut members = within(deadline, self.own_members(&pd, cluster)).await?;
             // Only a full wait can show that a member is dead.
-            if facts.members.is_missing() && Instant::now() + PING_PATIENCE <= deadline {
-                pd.probe(&mut members, PING_PATIENCE).await;
+            if facts.members.is_missing() && Instant::now() + PING_TIMEOUT <= deadline {
+                pd.probe(&mut members, PING_TIMEOUT).await;
             }
             Ok(members)
         };
         let others = async {
-            Ok(tokio::join!(
+            Ok::<_, PdError>(tokio::join!(
                 if_missing(&facts.stores, deadline, pd.stores()),
                 if_missing(&facts.config, deadline, pd.config()),
                 if_missing(&facts.placement, deadline, pd.placement()),
             ))
         };
-        let (members, (stores, config, placement)) =
-            tokio::try_join!(members, others).map_err(|error: PdError| error)?;
-        keep(facts.members.is_missing().then_some(Ok(PdMembers::Led(members))), &mut facts.members);
-        keep(stores, &mut facts.stores);
-        keep(config, &mut facts.config);
-        keep(placement, &mut facts.placement);
+        let (members, (stores, config, placement)) = tokio::try_join!(members, others)?;
+        if facts.members.is_missing() {
+            facts.members.set(Ok(PdMembers::Led(members)));
+        }
+        stores.into_iter().for_each(|stores| facts.stores.set(stores));
+        config.into_iter().for_each(|config| facts.config.set(config));
+        placement.into_iter().for_each(|placement| facts.placement.set(placement));
         Ok(())
     }
 
     async fn connect(&self, cluster: &Target, deadline: Instant) -> Result<PdClient, PdError> {
         let name = cluster.pd.clone().map_err(PdError::NoAddress)?;
-        let mut tls = None;
-        if self.urls.needs_tls(&name) {
-            let secrets = Api::<Secret>::namespaced(self.client.clone(), name.namespace());
-            let unreadable = |error| {
-                PdError::Credentials(format!("its client Secret cannot be read: {}", kubernetes::reason(error)))
-            };
-            tls = Some(client_config(&secrets.get(&client_secret_name(&cluster.name)).await.map_err(unreadable)?)?);
-        }
-        Ok(PdClient::new(&self.urls, name, tls, deadline.saturating_duration_since(Instant::now())))
+        let secret = async |secret: String| match Api::<Secret>::namespaced(self.client.clone(), &cluster.namespace)
+            .get(&secret)
+            .await
+        {
+            Ok(secret) => Ok(secret.data.unwrap_or_default()),
+            Err(error) => Err(format!("its client Secret cannot be read: {}", kubernetes::reason(error))),
+        };
+        PdClient::new(&self.urls, name, deadline.saturating_duration_since(Instant::now()), &cluster.name, secret).await
     }
 
     /// Status names the cluster id, but tenants can write status. So if PD disagrees, the volumes decide.
@@ -99,11 +100,10 @@ impl PdReader {
             return Ok(members);
         }
         let claims = kubernetes::claims(&self.client, &cluster.namespace).await.unwrap_or_default();
-        let is_own = |claim: &&crate::facts::ClaimMetadata| {
-            crate::cluster::Component::STATEFUL.iter().any(|one| claim.ordinal(&cluster.name, *one).is_some())
-        };
-        let is_stamped = claims.iter().filter(is_own).any(|claim| claim.cluster_id.as_ref() == Some(&id));
-        if is_stamped { Ok(members) } else { Err(PdError::Foreign) }
+        let is_own =
+            |claim: &&ClaimMetadata| Component::stateful().any(|one| claim.ordinal(&cluster.name, one).is_some());
+        let is_on_a_volume = claims.iter().filter(is_own).any(|claim| claim.cluster_id.as_ref() == Some(&id));
+        if is_on_a_volume { Ok(members) } else { Err(PdError::Foreign) }
     }
 }
 
@@ -117,10 +117,4 @@ async fn if_missing<T>(
     call: impl Future<Output = Result<T, PdError>>,
 ) -> Option<Result<T, String>> {
     if fact.is_missing() { Some(within(deadline, call).await.map_err(|error| error.to_string())) } else { None }
-}
-
-fn keep<T>(fetched: Option<Result<T, String>>, fact: &mut Fact<T>) {
-    if let Some(value) = fetched {
-        fact.set(value);
-    }
 }

@@ -49,9 +49,9 @@ fn template_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
 
 /// The image is the helper's, whatever the block says.
 fn tailer_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
-    let (was, is) = match new.component {
-        Component::Tidb => (&old.own.slow_log_tailer, &new.own.slow_log_tailer),
-        _ => (&old.own.log_tailer, &new.own.log_tailer),
+    let (was, is) = match new.component == Component::Tidb {
+        true => (&old.own.slow_log_tailer, &new.own.slow_log_tailer),
+        false => (&old.own.log_tailer, &new.own.log_tailer),
     };
     let none = Sidecar::default();
     differ!(was.as_deref().unwrap_or(&none), is.as_deref().unwrap_or(&none); requests, limits, security_context)
@@ -85,6 +85,6 @@ fn mounts<'a>(resolved: Resolved<'a>) -> Vec<(&'a str, &'a str)> {
 
 /// PD's dashboard is a client of TiDB, so PD mounts a certificate too.
 fn mounts_client_tls(resolved: Resolved<'_>) -> bool {
-    matches!(resolved.component, Component::Pd | Component::Tidb)
+    [Component::Pd, Component::Tidb].contains(&resolved.component)
         && resolved.cluster.spec.tidb.as_ref().is_some_and(|tidb| tidb.tls_client.enabled)
 }

@@ -2,3 +2,7 @@
 
 pub mod cost;
 pub mod decode;
+
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -18,6 +18,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::{ApiError, Collection, Kind, Object, part};
+use crate::values::text::is_dns_name;
 
 /// `NAMESPACE/NAME`, or a name in the controller's own namespace.
 #[derive(Clone, Debug)]
@@ -30,11 +31,8 @@ impl FromStr for LeaseName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let valid = |part: &str| {
-            !part.is_empty() && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
-        };
         let (namespace, name) = text.split_once('/').map_or((None, text), |(namespace, name)| (Some(namespace), name));
-        if !valid(name) || !namespace.is_none_or(valid) {
+        if !is_dns_name(name) || !namespace.is_none_or(is_dns_name) {
             return Err("expected NAME or NAMESPACE/NAME, in lower-case letters, digits, '-' and '.'".into());
         }
         Ok(Self { namespace: namespace.map(str::to_owned), name: name.to_owned() })
@@ -72,7 +70,7 @@ fn spec_of(lease: &Object) -> Result<LeaseSpec, ApiError> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum Rank {
     Leader,
     Standby,
     StoodDown,
@@ -112,7 +110,7 @@ impl Election {
             let outcome = tokio::time::timeout(self.duration / 3, self.contend()).await;
             match outcome.unwrap_or(Err(ApiError::Silent)) {
                 Ok(now) => {
-                    self.until.send_replace((now == Role::Leader).then(|| asked + self.duration * 2 / 3));
+                    self.until.send_replace((now == Rank::Leader).then(|| asked + self.duration * 2 / 3));
                     if role.replace(now) != Some(now) {
                         self.announce(now);
                     }
@@ -120,7 +118,7 @@ impl Election {
                 Err(error) => tracing::warn!(%error, "cannot read or renew the Leases"),
             }
             leads.set(in_force(&self.until.borrow()).into());
-            stood_down.set((role == Some(Role::StoodDown)).into());
+            stood_down.set((role == Some(Rank::StoodDown)).into());
             tokio::time::sleep(self.duration / 7).await;
         }
     }
@@ -141,27 +139,27 @@ impl Election {
         }
     }
 
-    fn announce(&self, role: Role) {
+    fn announce(&self, role: Rank) {
         match role {
-            Role::Leader => tracing::info!(identity = self.identity, "leading"),
-            Role::Standby => tracing::info!(identity = self.identity, "standing by: another controller leads"),
-            Role::StoodDown => tracing::warn!(
+            Rank::Leader => tracing::info!(identity = self.identity, "leading"),
+            Rank::Standby => tracing::info!(identity = self.identity, "standing by: another controller leads"),
+            Rank::StoodDown => tracing::warn!(
                 lease = self.operator_lease.name,
                 "standing down: tidb-operator's Lease exists; if the operator is gone for good, delete its Lease"
             ),
         }
     }
 
-    async fn contend(&mut self) -> Result<Role, ApiError> {
+    async fn contend(&mut self) -> Result<Rank, ApiError> {
         if self.operator_lease.collection(&self.client).get(&self.operator_lease.name).await?.is_some() {
-            return Ok(Role::StoodDown);
+            return Ok(Rank::StoodDown);
         }
         let lease = self.lease.collection(&self.client).get(&self.lease.name).await?;
         let mut spec = lease.as_ref().map(spec_of).transpose()?.unwrap_or_default();
         let now = MicroTime(jiff::Timestamp::now());
         if spec.holder_identity.as_ref() != Some(&self.identity) {
             if lease.as_ref().is_some_and(|lease| self.is_held(lease, &spec)) {
-                return Ok(Role::Standby);
+                return Ok(Rank::Standby);
             }
             spec.holder_identity = Some(self.identity.clone());
             spec.acquire_time = Some(now.clone());
@@ -170,8 +168,8 @@ impl Election {
         spec.renew_time = Some(now);
         spec.lease_duration_seconds = Some(self.duration.as_secs_f64().ceil() as i32);
         match self.write(lease.as_ref(), spec).await {
-            Ok(()) => Ok(Role::Leader),
-            Err(error) if error.code() == Some(409) => Ok(Role::Standby),
+            Ok(()) => Ok(Rank::Leader),
+            Err(error) if error.code() == Some(409) => Ok(Rank::Standby),
             Err(error) => Err(error),
         }
     }

@@ -2,16 +2,16 @@
 //!
 //! `spec` and `status` stay undecoded text here, so no object, however malformed, can fail a list or a watch.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta, OwnerReference, Time};
 use kube::core::Request;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::cluster::TidbCluster;
+use crate::cluster::{TidbCluster, WorkloadKind, keys};
 use crate::json::cost;
+use crate::json::decode::null_as_empty;
+use crate::values::StringMap;
 
 /// Every kind that is watched or written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +32,15 @@ pub enum Kind {
     Lease,
     Namespace,
     Policy,
+}
+
+impl From<WorkloadKind> for Kind {
+    fn from(kind: WorkloadKind) -> Self {
+        match kind {
+            WorkloadKind::Native => Self::NativeSet,
+            WorkloadKind::Advanced => Self::AdvancedSet,
+        }
+    }
 }
 
 impl Kind {
@@ -76,13 +85,8 @@ impl Kind {
 #[serde(bound = "T: Deserialize<'de>")]
 pub struct List<T> {
     pub metadata: ListMeta,
-    #[serde(deserialize_with = "none_if_null")]
+    #[serde(deserialize_with = "null_as_empty")]
     pub items: Vec<T>,
-}
-
-/// An empty list of metadata has `null` for its items.
-fn none_if_null<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
-    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 /// Any object, less its `managedFields`.
@@ -110,7 +114,7 @@ pub fn part<T: DeserializeOwned + Default>(raw: &Option<Box<RawValue>>) -> Resul
 fn trimmed_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Trimmed {
+    struct KeptMetadata {
         name: Option<String>,
         namespace: Option<String>,
         uid: Option<String>,
@@ -118,13 +122,13 @@ fn trimmed_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Object
         generation: Option<i64>,
         creation_timestamp: Option<Time>,
         deletion_timestamp: Option<Time>,
-        labels: Option<BTreeMap<String, String>>,
-        annotations: Option<BTreeMap<String, String>>,
+        labels: Option<StringMap>,
+        annotations: Option<StringMap>,
         owner_references: Option<Vec<OwnerReference>>,
     }
-    let mut meta = Trimmed::deserialize(deserializer)?;
+    let mut meta = KeptMetadata::deserialize(deserializer)?;
     if let Some(annotations) = &mut meta.annotations {
-        annotations.remove(crate::cluster::keys::LAST_APPLIED);
+        annotations.remove(keys::LAST_APPLIED);
     }
     Ok(ObjectMeta {
         name: meta.name,
@@ -167,6 +171,14 @@ impl Object {
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    pub fn has_labels(&self, labels: &StringMap) -> bool {
+        labels.iter().all(|(key, value)| self.label(key) == Some(value))
     }
 
     /// The uid of the object that controls this one.

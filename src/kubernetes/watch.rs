@@ -1,7 +1,8 @@
 //! Lists a kind and follows its changes, and notices when they stop coming.
 //!
 //! kube's `watcher` hides the ends of its watches, so through it a dead connection looks like a quiet one. Here the API
-//! server is asked to end each watch after a few seconds, and one that outlasts that is dead.
+//! server is asked to end each watch after a few seconds, and one that outlasts that is dead. kube's `reflector` and
+//! `backoff` wrap that watcher, and the first would keep whole objects where our caches keep a digest of each.
 
 use std::convert::Infallible;
 use std::pin::pin;

@@ -3,13 +3,19 @@
 use super::Unreadable;
 use crate::cluster::config::Position;
 
+const GARBLED: char = char::REPLACEMENT_CHARACTER;
+
 /// UTF-8, or UTF-16 with a byte order mark, as PowerShell writes it. Line ends become `\n`.
 pub fn decode(bytes: &[u8]) -> Result<String, Unreadable> {
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => from_utf16(rest, u16::from_le_bytes)?,
-        [0xfe, 0xff, rest @ ..] => from_utf16(rest, u16::from_be_bytes)?,
-        _ => from_utf8(bytes)?,
-    };
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    // kubectl replaces such bytes too. That does no harm in a comment, but would garble a value.
+    let garbles_a_value =
+        |line: &&str| is_malformed && line.split('#').next().is_some_and(|code| code.contains(GARBLED));
+    if let Some((index, line)) = text.lines().enumerate().find(|(_, line)| garbles_a_value(line)) {
+        let column = line.chars().take_while(|character| *character != GARBLED).count() + 1;
+        let cause = format!("this is not {}; save the file as UTF-8", encoding.name());
+        return Err((Position { line: index + 1, column }, cause));
+    }
     // Files that were joined with `cat` have a mark at the start of each part.
     let text =
         text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
@@ -22,29 +28,6 @@ pub fn decode(bytes: &[u8]) -> Result<String, Unreadable> {
         Some(at) => Err(after(&text[..at], "control characters are not allowed")),
         None => Ok(text),
     }
-}
-
-/// kubectl replaces bytes that are not UTF-8. That does no harm in a comment, but would garble a value.
-fn from_utf8(bytes: &[u8]) -> Result<String, Unreadable> {
-    let mut text = String::with_capacity(bytes.len());
-    for line in bytes.split_inclusive(|byte| *byte == b'\n') {
-        if let Some(first) = line.utf8_chunks().next().filter(|chunk| !chunk.invalid().is_empty())
-            && !first.valid().contains('#')
-        {
-            return Err(after(&(text + first.valid()), "this is not UTF-8; save the file as UTF-8"));
-        }
-        text += &String::from_utf8_lossy(line);
-    }
-    Ok(text)
-}
-
-fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Unreadable> {
-    let (pairs, rest) = bytes.as_chunks::<2>();
-    let mut text = String::new();
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(decoded.map_err(|_| after(&text, "this is not valid UTF-16"))?);
-    }
-    if rest.is_empty() { Ok(text) } else { Err(after(&text, "the file ends in the middle of a UTF-16 character")) }
 }
 
 fn after(before: &str, cause: &str) -> Unreadable {

@@ -80,11 +80,6 @@ impl PdUrls {
         pd.fill(self.pd_url.as_deref().unwrap_or(SERVICE_URL))
     }
 
-    /// Whether talking to this PD takes a client certificate.
-    pub fn needs_tls(&self, pd: &PdName) -> bool {
-        self.service(pd).starts_with("https:")
-    }
-
     /// The URL of a pod of `cluster` in the same namespace, if pods can be reached from here.
     pub(super) fn member(&self, pd: &PdName, cluster: &str, pod: &str) -> Option<String> {
         let template = self.pd_member_url.as_deref().or(self.pd_url.is_none().then_some(MEMBER_URL))?;

@@ -1,20 +1,18 @@
 //! One HTTP exchange with PD, bounded in time and size.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::Bytes;
-use hyper::{Method, Request, Uri, header};
-use hyper_util::rt::TokioIo;
-use rustls::ClientConfig;
-use rustls::pki_types::ServerName;
+use hyper::http::request::Builder;
+use hyper::{Request, header};
+use hyper_rustls::HttpsConnector;
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
 use serde::de::DeserializeOwned;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
 
-use super::PdError;
+use super::{PdClient, PdError};
 use crate::json::cost::CostLimit;
 use crate::values::text::echo;
 
@@ -55,68 +53,37 @@ impl Reply {
     }
 }
 
-pub(super) struct Call<'a> {
-    pub method: Method,
-    pub url: &'a str,
-    pub body: Option<&'a serde_json::Value>,
-    /// Keeps a follower from passing the request on to the leader.
-    pub answer_locally: bool,
+fn unreachable(error: impl std::error::Error + Send + Sync + 'static) -> PdError {
+    PdError::Unreachable(anyhow::Error::from(error).root_cause().to_string())
 }
 
-fn unreachable(error: impl ToString) -> PdError {
-    PdError::Unreachable(error.to_string())
-}
-
-impl Call<'_> {
-    pub async fn send(self, tls: Option<&Arc<ClientConfig>>, timeout: Duration) -> Result<Reply, PdError> {
-        tokio::time::timeout(timeout, self.connect_and_send(tls)).await.unwrap_or(Err(PdError::Timeout))
+impl PdClient {
+    /// Asks one server, which must answer for itself and not pass the request on to PD's leader.
+    pub(super) async fn ask_directly(&self, url: &str, timeout: Duration) -> Result<Reply, PdError> {
+        self.send(Request::get(url).header("PD-Allow-follower-handle", "true"), String::new(), timeout).await
     }
 
-    async fn connect_and_send(self, tls: Option<&Arc<ClientConfig>>) -> Result<Reply, PdError> {
-        let url: Uri = self.url.parse().map_err(unreachable)?;
-        let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-        let tls = match url.scheme_str() {
-            Some("https") => Some(tls.ok_or_else(|| PdError::Credentials("there is no client certificate".into()))?),
-            _ => None,
+    /// This client follows no redirect, and reads no proxy variable.
+    pub(super) async fn send(&self, request: Builder, body: String, timeout: Duration) -> Result<Reply, PdError> {
+        let request = request.header(header::CONTENT_TYPE, "application/json").header(header::CONNECTION, "close");
+        let request = request.body(Full::new(Bytes::from(body))).map_err(unreachable)?;
+        let (mut tcp, mut clients) = (HttpConnector::new(), Client::builder(TokioExecutor::new()));
+        tcp.set_nodelay(true);
+        tcp.enforce_http(false);
+        clients.pool_max_idle_per_host(0);
+        let response = match (request.uri().scheme_str(), &self.tls) {
+            (Some("https"), Some(tls)) => clients.build(HttpsConnector::from((tcp, tls.clone()))).request(request),
+            (Some("https"), None) => return Err(PdError::Credentials("there is no client certificate".into())),
+            _ => clients.build(tcp).request(request),
         };
-        let port = url.port_u16().unwrap_or(if tls.is_some() { 443 } else { 80 });
-        let stream = TcpStream::connect((host, port)).await.map_err(unreachable)?;
-        stream.set_nodelay(true).map_err(unreachable)?;
-        let Some(config) = tls else { return self.exchange(&url, stream).await };
-        let server = ServerName::try_from(host.to_owned()).map_err(unreachable)?;
-        self.exchange(&url, TlsConnector::from(config.clone()).connect(server, stream).await.map_err(unreachable)?)
-            .await
-    }
-
-    async fn exchange(self, url: &Uri, stream: impl AsyncRead + AsyncWrite + Unpin) -> Result<Reply, PdError> {
-        let mut request = Request::builder()
-            .method(self.method)
-            .uri(url.path_and_query().map_or("/", |path| path.as_str()))
-            .header(header::HOST, url.authority().map_or("", |authority| authority.as_str()))
-            .header(header::CONTENT_TYPE, "application/json")
-            .header(header::CONNECTION, "close");
-        if self.answer_locally {
-            request = request.header("PD-Allow-follower-handle", "true");
-        }
-        let body = Full::new(Bytes::from(self.body.map(ToString::to_string).unwrap_or_default()));
-        let request = request.body(body).map_err(unreachable)?;
-
-        let (mut sender, connection) =
-            hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.map_err(unreachable)?;
-        let reply = async move {
-            let response = sender.send_request(request).await.map_err(unreachable)?;
-            let status = response.status().as_u16();
-            match Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().await {
-                Ok(body) => Ok(Reply { status, body: body.to_bytes() }),
+        let reply = async {
+            let (head, body) = response.await.map_err(unreachable)?.into_parts();
+            match Limited::new(body, MAX_REPLY_BYTES).collect().await {
+                Ok(body) => Ok(Reply { status: head.status.as_u16(), body: body.to_bytes() }),
                 Err(error) if error.is::<LengthLimitError>() => Err(PdError::TooLarge),
-                Err(error) => Err(unreachable(error)),
+                Err(error) => Err(PdError::Unreachable(error.to_string())),
             }
         };
-        // The connection is driven here and not in a task, so that it ends when the caller gives up.
-        let drive = async {
-            let _closed = connection.await;
-            std::future::pending().await
-        };
-        tokio::select! { reply = reply => reply, never = drive => never }
+        tokio::time::timeout(timeout, reply).await.unwrap_or(Err(PdError::Timeout))
     }
 }

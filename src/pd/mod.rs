@@ -13,10 +13,13 @@ mod warm_up;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use address::{PdName, PdUrls, TIFLASH_URL, template};
-pub use http::{MAX_REPLY_BYTES, Reply};
-pub use tls::{client_config, client_secret_name};
+use hyper::{Method, Request};
+use serde_json::Value;
 
+pub use address::{PdName, PdUrls, TIFLASH_URL, template};
+
+use self::http::{MAX_REPLY_BYTES, Reply};
+use self::tls::{SecretData, client_config};
 use crate::json::cost;
 use crate::json::cost::CostLimit;
 
@@ -54,29 +57,34 @@ pub struct PdClient {
 }
 
 impl PdClient {
-    /// `timeout` bounds each request.
-    pub fn new(urls: &PdUrls, pd: PdName, tls: Option<Arc<rustls::ClientConfig>>, timeout: Duration) -> Self {
-        Self { urls: urls.clone(), pd, tls, timeout }
+    /// `timeout` bounds each request. If PD speaks TLS, `secret` is asked for `cluster`'s client certificate, by name.
+    pub async fn new<F: Future<Output = Result<SecretData, String>>>(
+        urls: &PdUrls,
+        pd: PdName,
+        timeout: Duration,
+        cluster: &str,
+        secret: impl FnOnce(String) -> F,
+    ) -> Result<Self, PdError> {
+        let mut tls = None;
+        if urls.service(&pd).starts_with("https:") {
+            let data = secret(format!("{cluster}-cluster-client-secret")).await.map_err(PdError::Credentials)?;
+            tls = Some(client_config(&data)?);
+        }
+        Ok(Self { urls: urls.clone(), pd, tls, timeout })
     }
 
     /// Calls PD's Service. `path` starts at the root of its URL.
-    pub async fn request(
-        &self,
-        method: hyper::Method,
-        path: &str,
-        body: Option<&serde_json::Value>,
-    ) -> Result<Reply, PdError> {
-        let url = format!("{}{path}", self.urls.service(&self.pd));
-        let call = http::Call { method, url: &url, body, answer_locally: false };
-        call.send(self.tls.as_ref(), self.timeout).await
+    async fn request(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Reply, PdError> {
+        let request = Request::builder().method(method).uri(format!("{}{path}", self.urls.service(&self.pd)));
+        self.send(request, body.map(Value::to_string).unwrap_or_default(), self.timeout).await
     }
 
     pub async fn get<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<T, PdError> {
-        self.request(hyper::Method::GET, path, None).await?.json(cost::STATUS)
+        self.request(Method::GET, path, None).await?.json(cost::STATUS)
     }
 
     /// For the replies that grow with the cluster. They are decoded into small types, and not kept whole.
     async fn get_list<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<T, PdError> {
-        self.request(hyper::Method::GET, path, None).await?.json(CostLimit { maps: 100_000, values: 1_000_000 })
+        self.request(Method::GET, path, None).await?.json(CostLimit { maps: 100_000, values: 1_000_000 })
     }
 }

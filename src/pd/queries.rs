@@ -3,9 +3,7 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use hyper::Method;
 
-use super::http::Call;
 use super::{PdClient, PdError};
 use crate::pd_model::placement::{RuleGroup, StoresNeeded, stores_needed};
 use crate::pd_model::settings::CONTROLLER_PATH;
@@ -39,15 +37,15 @@ impl PdClient {
         Ok(members)
     }
 
-    /// Finds out which members are alive, within `patience`.
+    /// Finds out which members are alive, within `timeout`.
     ///
     /// PD's own `/health` takes 3 s for each dead member, so it is asked only about those that cannot be pinged.
-    pub async fn probe(&self, members: &mut MemberList, patience: Duration) {
+    pub async fn probe(&self, members: &mut MemberList, timeout: Duration) {
         let urls: Vec<_> = members.members.iter().map(|member| self.member_url(member)).collect();
-        let pings = join_all(urls.iter().map(async |url| Some(self.ping(url.as_ref()?, patience).await)));
+        let pings = join_all(urls.iter().map(async |url| Some(self.ping(url.as_ref()?, timeout).await)));
         let hearsay = async {
             let is_needed = urls.iter().any(Option::is_none);
-            if is_needed { tokio::time::timeout(patience, self.health()).await.ok()?.ok() } else { None }
+            if is_needed { tokio::time::timeout(timeout, self.health()).await.ok()?.ok() } else { None }
         };
         let (pings, hearsay) = tokio::join!(pings, hearsay);
 
@@ -67,12 +65,8 @@ impl PdClient {
     }
 
     /// Any HTTP reply counts, since old releases have no such route.
-    async fn ping(&self, member_url: &str, patience: Duration) -> bool {
-        let url = format!("{member_url}/pd/api/v1/ping");
-        Call { method: Method::GET, url: &url, body: None, answer_locally: true }
-            .send(self.tls.as_ref(), patience)
-            .await
-            .is_ok()
+    async fn ping(&self, member_url: &str, timeout: Duration) -> bool {
+        self.ask_directly(&format!("{member_url}/pd/api/v1/ping"), timeout).await.is_ok()
     }
 
     async fn health(&self) -> Result<Vec<PdMember>, PdError> {

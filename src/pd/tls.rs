@@ -1,22 +1,21 @@
 //! The client certificate for a cluster with `tlsCluster.enabled`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::ByteString;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 
 use super::PdError;
 
-pub fn client_secret_name(cluster: &str) -> String {
-    format!("{cluster}-cluster-client-secret")
-}
+pub type SecretData = BTreeMap<String, ByteString>;
 
 /// Trusts the Secret's CA alone, and presents its certificate.
-pub fn client_config(secret: &Secret) -> Result<Arc<ClientConfig>, PdError> {
+pub fn client_config(secret: &SecretData) -> Result<Arc<ClientConfig>, PdError> {
     let unusable = |key: &str| PdError::Credentials(format!("its client Secret has no usable {key}"));
-    let entry = |key: &str| secret.data.as_ref().and_then(|data| data.get(key)).map_or(&[][..], |bytes| &bytes.0);
+    let entry = |key: &str| secret.get(key).map_or(&[][..], |bytes| &bytes.0);
     let certificates = |key: &str| {
         let parsed = CertificateDer::pem_slice_iter(entry(key)).collect::<Result<Vec<_>, _>>();
         parsed.ok().filter(|chain| !chain.is_empty()).ok_or_else(|| unusable(key))

@@ -4,21 +4,18 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::future::join_all;
-use hyper::Method;
 use serde::Deserialize;
 
-use super::http::Call;
 use super::{PdClient, PdError};
 use crate::pd_model::PdMember;
 
 impl PdClient {
     /// The members that have yet to load their regions. Releases before 8.5.2 never say so.
-    pub async fn loading_members(&self, members: &[PdMember], patience: Duration) -> BTreeSet<u64> {
+    pub async fn loading_members(&self, members: &[PdMember], timeout: Duration) -> BTreeSet<u64> {
         let is_loading = async |member: &PdMember| {
             let url = format!("{}/pd/api/v2/ready", self.member_url(member)?);
-            let call = Call { method: Method::GET, url: &url, body: None, answer_locally: true };
             // The load holds a lock that this route needs, so it answers 500 before the load and hangs during it.
-            let reply = call.send(self.tls.as_ref(), patience).await.map(|reply| reply.status);
+            let reply = self.ask_directly(&url, timeout).await.map(|reply| reply.status);
             matches!(reply, Ok(500) | Err(PdError::Timeout)).then_some(member.member_id)
         };
         join_all(members.iter().map(is_loading)).await.into_iter().flatten().collect()
@@ -44,10 +41,9 @@ impl PdClient {
     }
 
     /// Whether TiFlash takes queries, by its own word: before 8.1 it listens, and is Up in PD, well before that.
-    pub async fn tiflash_serves(&self, template: &str, pod: &str, patience: Duration) -> Result<bool, PdError> {
+    pub async fn tiflash_serves(&self, template: &str, pod: &str, timeout: Duration) -> Result<bool, PdError> {
         let url = format!("{}/tiflash/store-status", self.pd.fill(template).replace("{pod}", pod));
-        let call = Call { method: Method::GET, url: &url, body: None, answer_locally: false };
-        let reply = call.send(self.tls.as_ref(), patience).await?;
+        let reply = self.ask_directly(&url, timeout).await?;
         // Old releases have no such route.
         Ok(reply.status == 404 || reply.success()?.trim_ascii() == b"Running")
     }

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::Deserialize;
 
-use super::{PdConfig, Store, null_as_empty};
+use super::{PdConfig, Store};
+use crate::json::decode::null_as_empty;
 use crate::values::text::{count, echo_name, list};
 
 /// Real rules name a few labels; the caps bound what a lying PD can cost.

@@ -6,14 +6,11 @@ pub mod setting_value;
 pub mod settings;
 pub mod startup;
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 use crate::cluster::{Component, PodHost};
-
-/// Go writes an empty list as `null`.
-fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
-    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
-}
+use crate::json::decode::null_as_empty;
+use crate::values::text::echo_name;
 
 /// `GET /members`
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -55,6 +52,15 @@ impl PdMember {
     /// The pod that it runs in, by its advertised address.
     pub fn host(&self) -> Option<PodHost<'_>> {
         self.urls().find_map(|url| PodHost::parse(url, Component::Pd))
+    }
+
+    /// What a message calls it.
+    pub fn description(&self) -> String {
+        match (self.name.as_str(), self.host()) {
+            ("", Some(host)) => format!("the nameless member of {}", host.pod),
+            ("", None) => format!("the nameless member {}", self.member_id),
+            (name, _) => echo_name(name).into_owned(),
+        }
     }
 }
 
@@ -108,7 +114,7 @@ pub struct StoreUsage {
     pub region_count: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::Display, strum::EnumString)]
 pub enum StoreState {
     Up,
     Disconnected,
@@ -118,25 +124,6 @@ pub enum StoreState {
     #[default]
     #[serde(other)]
     Unknown,
-}
-
-impl StoreState {
-    const NAMED: [Self; 5] = [Self::Up, Self::Disconnected, Self::Down, Self::Offline, Self::Tombstone];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Up => "Up",
-            Self::Disconnected => "Disconnected",
-            Self::Down => "Down",
-            Self::Offline => "Offline",
-            Self::Tombstone => "Tombstone",
-            Self::Unknown => "Unknown",
-        }
-    }
-
-    pub fn from_name(name: &str) -> Self {
-        Self::NAMED.into_iter().find(|state| state.name() == name).unwrap_or_default()
-    }
 }
 
 impl Store {
@@ -149,6 +136,11 @@ impl Store {
         self.meta.labels.iter().find(|label| label.key.eq_ignore_ascii_case(key)).map(|label| label.value.as_str())
     }
 
+    /// Whether it is one of the component's stores, and no tombstone.
+    pub fn is_live(&self, component: Component) -> bool {
+        self.component() == Some(component) && self.meta.state != StoreState::Tombstone
+    }
+
     /// TiKV or TiFlash. TiFlash's compute nodes hold no regions and are neither.
     pub fn component(&self) -> Option<Component> {
         match self.label("engine") {
@@ -157,6 +149,11 @@ impl Store {
             _ => Some(Component::Tikv),
         }
     }
+}
+
+/// The pod's name at the start of an address.
+pub fn pod_of(address: &str) -> &str {
+    address.split(['.', ':']).next().unwrap_or(address)
 }
 
 /// Reads a size as PD prints it: `97.87GiB`, `1.2 GiB`, `0B`.

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
+use super::PdConfig;
 use super::demand::{Demand, LabelConstraint};
-use super::{PdConfig, null_as_empty};
+use crate::json::decode::null_as_empty;
 
 /// One item of `GET /config/placement-rule`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

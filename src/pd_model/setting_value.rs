@@ -10,32 +10,25 @@ use serde_json::{Value, json};
 use crate::values::duration;
 use crate::values::text::{echo_name, list};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 pub enum SettingType {
+    #[strum(to_string = "true or false, without quotes")]
     Bool,
+    #[strum(to_string = "a whole number, 0 or more")]
     Int,
+    #[strum(to_string = "a number with a decimal point, such as 1.0")]
     Float,
+    #[strum(to_string = "a duration such as \"30m\" (the largest unit is h)")]
     Duration,
+    #[strum(to_string = "a string")]
     String,
+    #[strum(to_string = "an array of strings")]
     List,
+    #[strum(to_string = "arrays of tables with a key and a value")]
     LabelProperty,
+    #[strum(to_string = "an array of tables with a type")]
     Schedulers,
-}
-
-impl fmt::Display for SettingType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Bool => "true or false, without quotes",
-            Self::Int => "a whole number, 0 or more",
-            Self::Float => "a number with a decimal point, such as 1.0",
-            Self::Duration => "a duration such as \"30m\" (the largest unit is h)",
-            Self::String => "a string",
-            Self::List => "an array of strings",
-            Self::LabelProperty => "arrays of tables with a key and a value",
-            Self::Schedulers => "an array of tables with a type",
-        })
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -110,16 +103,11 @@ impl SettingValue {
     }
 
     pub fn zero(kind: SettingType) -> Option<Self> {
-        Self::from_text(
-            kind,
-            if kind == SettingType::Bool {
-                "false"
-            } else if kind == SettingType::String {
-                ""
-            } else {
-                "0"
-            },
-        )
+        match kind {
+            SettingType::Bool => Some(Self::Bool(false)),
+            SettingType::String => Some(Self::String(String::new())),
+            _ => Self::from_text(kind, "0"),
+        }
     }
 
     /// The value as it may be shown: all of a URL but its host can hold a password or a token.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use semver::Version;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use toml::Table;
@@ -12,7 +13,6 @@ use super::setting_value::{LabelProperty, SettingType, SettingValue};
 use crate::cluster::config::get_any_case;
 use crate::values::text::{operands, shell_word};
 use crate::values::version;
-use crate::values::version::Version;
 
 pub const MAX_REPLICAS: &str = "replication.max-replicas";
 pub const DEFAULT_MAX_REPLICAS: u64 = 3;

@@ -4,6 +4,7 @@
 
 use std::path::Path;
 
+use semver::Version;
 use toml::{Table, Value};
 
 use super::setting_value::SettingValue;
@@ -11,7 +12,6 @@ use super::settings;
 use super::settings::INVERTED_ALIASES;
 use crate::cluster::config::map_keys::KeyType;
 use crate::cluster::config::{get_any_case, map_keys};
-use crate::values::version::Version;
 use crate::values::{duration, version};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

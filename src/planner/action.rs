@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::observed::{Handle, MemberIds};
-use crate::cluster::{Component, WorkloadKind};
+use crate::cluster::{Component, Role, WorkloadKind};
 use crate::pd_model::settings::SettingRequest;
 use crate::render::ObjectKind;
 use crate::render::marks::Grant;
@@ -126,7 +126,9 @@ impl Action {
     pub fn follows_from_the_spec(&self) -> bool {
         match self {
             Self::Apply { .. } | Self::Workload { change: WorkloadChange::Template { .. }, .. } => true,
-            Self::Workload { component, change: WorkloadChange::Scale { .. }, .. } => *component == Component::Tidb,
+            Self::Workload { component, change: WorkloadChange::Scale { .. }, .. } => {
+                component.role() == Role::Stateless
+            }
             _ => false,
         }
     }
@@ -141,118 +143,85 @@ impl Action {
 
     /// Its name in metrics, logs and Events.
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Apply { .. } => "ApplyObject",
-            Self::Remove { .. } => "DeleteObject",
-            Self::CreateWorkload { .. } => "CreateStatefulSet",
-            Self::Workload { change, .. } => match change {
-                WorkloadChange::Scale { .. } => "ScaleStatefulSet",
-                WorkloadChange::Template { .. } => "UpdateTemplate",
-                WorkloadChange::Adopt => "AdoptStatefulSet",
-                WorkloadChange::Release { .. } => "ReleaseStatefulSet",
-                WorkloadChange::Delete => "DeleteStatefulSet",
-            },
-            Self::CreateProbe => "CreateProbe",
-            Self::DeleteProbe(_) => "DeleteProbe",
-            Self::Pod(_, change) => match change {
-                PodChange::Grant(Some(Grant::Found)) => "GrantFounding",
-                PodChange::Grant(Some(Grant::Join)) => "GrantJoin",
-                PodChange::Grant(None) => "WithdrawGrant",
-                PodChange::Label(..) => "LabelPod",
-                PodChange::Delete(_) => "DeletePod",
-            },
-            Self::Claim(_, _, change) => match change {
-                ClaimChange::Label { .. } | ClaimChange::Grant(_) => "MarkVolume",
-                ClaimChange::Retire { .. } => "RetireVolume",
-                ClaimChange::ReclaimPolicy { .. } => "SetReclaimPolicy",
-                ClaimChange::Grow(_) => "GrowVolume",
-                ClaimChange::Delete => "DeleteVolume",
-            },
-            Self::Pd(command) => match command {
-                PdCommand::TransferLeader { .. } => "TransferLeader",
-                PdCommand::RemoveMember { .. } => "RemoveMember",
-                PdCommand::RemoveStore { .. } => "RemoveStore",
-                PdCommand::KeepStore { .. } => "CancelStoreRemoval",
-                PdCommand::LabelStore { .. } => "LabelStore",
-                PdCommand::BeginEviction(_) => "BeginEviction",
-                PdCommand::EndEviction(_) => "EndEviction",
-                PdCommand::Configure(_) => "ConfigurePD",
-            },
-        }
+        self.words().0
     }
 
     /// Bookkeeping is logged, but gets no Event.
     pub fn is_bookkeeping(&self) -> bool {
-        matches!(
-            self,
-            Self::Apply { .. }
-                | Self::Remove { .. }
-                | Self::CreateProbe
-                | Self::DeleteProbe(_)
-                | Self::Pod(_, PodChange::Grant(None) | PodChange::Label(..))
-                | Self::Claim(
-                    _,
-                    _,
-                    ClaimChange::Label { .. } | ClaimChange::Grant(_) | ClaimChange::ReclaimPolicy { .. }
-                )
-                | Self::Pd(PdCommand::LabelStore { .. })
-        )
+        let upkeep = ["ApplyObject", "DeleteObject", "CreateProbe", "DeleteProbe", "SetReclaimPolicy"];
+        upkeep.contains(&self.name())
+            || ["WithdrawGrant", "LabelPod", "MarkVolume", "LabelStore"].contains(&self.name())
+    }
+
+    /// Its name, and an imperative phrase for logs, Events and "cannot ..." messages.
+    fn words(&self) -> (&'static str, String) {
+        let listed = |ordinals: &Ordinals| format!("ordinals [{}]", some_of(ordinals.iter(), ordinals.len()));
+        match self {
+            Self::Apply { kind, name, .. } => ("ApplyObject", format!("apply {kind} {name}")),
+            Self::Remove { kind, name, .. } => ("DeleteObject", format!("delete {kind} {name}")),
+            Self::CreateWorkload { component, kind, ordinals, .. } => {
+                ("CreateStatefulSet", format!("create the {kind} of {component} with {}", listed(ordinals)))
+            }
+            Self::Workload { kind, handle: Handle { name, .. }, change, .. } => match change {
+                WorkloadChange::Scale { ordinals, .. } => {
+                    ("ScaleStatefulSet", format!("scale {name} to {}", listed(ordinals)))
+                }
+                WorkloadChange::Template { .. } => ("UpdateTemplate", format!("update the pod template of {name}")),
+                WorkloadChange::Adopt => ("AdoptStatefulSet", format!("adopt {kind} {name}")),
+                WorkloadChange::Release { successor, .. } => {
+                    ("ReleaseStatefulSet", format!("hand the pods of {kind} {name} over to a new {successor}"))
+                }
+                WorkloadChange::Delete => ("DeleteStatefulSet", format!("delete {kind} {name} and its pods")),
+            },
+            Self::CreateProbe => ("CreateProbe", "create an empty Advanced StatefulSet to test its controller".into()),
+            Self::DeleteProbe(probe) => ("DeleteProbe", format!("delete Advanced StatefulSet {}", probe.name)),
+            Self::Pod(Handle { name, .. }, change) => match change {
+                PodChange::Grant(Some(Grant::Found)) => {
+                    ("GrantFounding", format!("let pod {name} found the PD cluster"))
+                }
+                PodChange::Grant(Some(Grant::Join)) => ("GrantJoin", format!("let pod {name} join the PD cluster")),
+                PodChange::Grant(None) => ("WithdrawGrant", format!("withdraw the grant of pod {name}")),
+                PodChange::Label(..) => ("LabelPod", format!("label pod {name}")),
+                PodChange::Delete(why) => ("DeletePod", why.phrase(name)),
+            },
+            Self::Claim(Handle { name, .. }, _, change) => match change {
+                ClaimChange::Label { .. } => ("MarkVolume", format!("label PVC {name}")),
+                ClaimChange::Grant(grant) => ("MarkVolume", format!("mark PVC {name} to {grant} the PD cluster")),
+                ClaimChange::Retire { proof } => ("RetireVolume", format!("retire PVC {name}: {proof}")),
+                ClaimChange::ReclaimPolicy { volume, policy } => {
+                    ("SetReclaimPolicy", format!("set the reclaim policy of {volume} to {policy}"))
+                }
+                ClaimChange::Grow(size) => ("GrowVolume", format!("grow PVC {name} to {size}")),
+                ClaimChange::Delete => ("DeleteVolume", format!("delete retired PVC {name}")),
+            },
+            Self::Pd(command) => match command {
+                PdCommand::TransferLeader { to } => ("TransferLeader", format!("move PD's leader to {to}")),
+                PdCommand::RemoveMember { id, name } => ("RemoveMember", format!("remove PD member {id} ({name})")),
+                PdCommand::RemoveStore { id, pod } => ("RemoveStore", format!("start draining store {id} ({pod})")),
+                PdCommand::KeepStore { id, pod } => ("CancelStoreRemoval", format!("stop draining store {id} ({pod})")),
+                PdCommand::LabelStore { id, .. } => ("LabelStore", format!("label store {id} from its node")),
+                PdCommand::BeginEviction(id) => ("BeginEviction", format!("start evicting the leaders of store {id}")),
+                PdCommand::EndEviction(id) => ("EndEviction", format!("stop evicting the leaders of store {id}")),
+                PdCommand::Configure(request) => ("ConfigurePD", format!("set {request} in PD")),
+            },
+        }
     }
 }
 
-/// An imperative phrase, for logs, Events and "cannot ..." messages.
+impl Why {
+    fn phrase(self, pod: &str) -> String {
+        match self {
+            Self::Outdated => format!("restart pod {pod} on the new template"),
+            Self::OutdatedAndDown => format!("restart pod {pod}, which is down, on the new template"),
+            Self::VolumeRetired => format!("replace pod {pod}, whose volume is retired"),
+            Self::VolumeMissing => format!("replace pod {pod}, whose PVC is gone"),
+            Self::Suspended => format!("delete pod {pod} to suspend it"),
+        }
+    }
+}
+
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let listed = |ordinals: &Ordinals| format!("[{}]", some_of(ordinals.iter(), ordinals.len()));
-        match self {
-            Self::Apply { kind, name, .. } => write!(f, "apply {kind} {name}"),
-            Self::Remove { kind, name, .. } => write!(f, "delete {kind} {name}"),
-            Self::CreateWorkload { component, kind, ordinals, .. } => {
-                write!(f, "create the {kind} of {component} with ordinals {}", listed(ordinals))
-            }
-            Self::Workload { kind, handle: Handle { name, .. }, change, .. } => match change {
-                WorkloadChange::Scale { ordinals, .. } => write!(f, "scale {name} to ordinals {}", listed(ordinals)),
-                WorkloadChange::Template { .. } => write!(f, "update the pod template of {name}"),
-                WorkloadChange::Adopt => write!(f, "adopt {kind} {name}"),
-                WorkloadChange::Release { successor, .. } => {
-                    write!(f, "hand the pods of {kind} {name} over to a new {successor}")
-                }
-                WorkloadChange::Delete => write!(f, "delete {kind} {name} and its pods"),
-            },
-            Self::CreateProbe => f.write_str("create an empty Advanced StatefulSet to test its controller"),
-            Self::DeleteProbe(probe) => write!(f, "delete Advanced StatefulSet {}", probe.name),
-            Self::Pod(Handle { name, .. }, change) => match change {
-                PodChange::Grant(Some(grant)) => write!(f, "let pod {name} {} the PD cluster", grant.key()),
-                PodChange::Grant(None) => write!(f, "withdraw the grant of pod {name}"),
-                PodChange::Label(..) => write!(f, "label pod {name}"),
-                PodChange::Delete(Why::Outdated) => write!(f, "restart pod {name} on the new template"),
-                PodChange::Delete(Why::OutdatedAndDown) => {
-                    write!(f, "restart pod {name}, which is down, on the new template")
-                }
-                PodChange::Delete(Why::VolumeRetired) => write!(f, "replace pod {name}, whose volume is retired"),
-                PodChange::Delete(Why::VolumeMissing) => write!(f, "replace pod {name}, whose PVC is gone"),
-                PodChange::Delete(Why::Suspended) => write!(f, "delete pod {name} to suspend it"),
-            },
-            Self::Claim(Handle { name, .. }, _, change) => match change {
-                ClaimChange::Label { .. } => write!(f, "label PVC {name}"),
-                ClaimChange::Grant(grant) => write!(f, "mark PVC {name} to {} the PD cluster", grant.key()),
-                ClaimChange::Retire { proof } => write!(f, "retire PVC {name}: {proof}"),
-                ClaimChange::ReclaimPolicy { volume, policy } => {
-                    write!(f, "set the reclaim policy of {volume} to {policy}")
-                }
-                ClaimChange::Grow(size) => write!(f, "grow PVC {name} to {size}"),
-                ClaimChange::Delete => write!(f, "delete retired PVC {name}"),
-            },
-            Self::Pd(command) => match command {
-                PdCommand::TransferLeader { to } => write!(f, "move PD's leader to {to}"),
-                PdCommand::RemoveMember { id, name } => write!(f, "remove PD member {id} ({name})"),
-                PdCommand::RemoveStore { id, pod } => write!(f, "start draining store {id} ({pod})"),
-                PdCommand::KeepStore { id, pod } => write!(f, "stop draining store {id} ({pod})"),
-                PdCommand::LabelStore { id, .. } => write!(f, "label store {id} from its node"),
-                PdCommand::BeginEviction(id) => write!(f, "start evicting the leaders of store {id}"),
-                PdCommand::EndEviction(id) => write!(f, "stop evicting the leaders of store {id}"),
-                PdCommand::Configure(request) => write!(f, "set {request} in PD"),
-            },
-        }
+        f.write_str(&self.words().1)
     }
 }

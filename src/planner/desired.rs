@@ -49,7 +49,7 @@ impl Desired {
         let refusal = support::unsupported(&spec).first().map(|found| {
             ("FieldUnsupported", format!("tidb-guard does not support {}, and leaves this cluster alone", found.field))
         });
-        let specs = Component::CORE.into_iter().filter_map(|component| cluster.component(component));
+        let specs = Component::managed().filter_map(|component| cluster.component(component));
         let pd_settings = cluster.component(Component::Pd).and_then(|pd| {
             Some(settings::in_file(&pd.config().table().ok()?, pd.version().as_ref()).into_values().collect())
         });

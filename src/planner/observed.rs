@@ -7,9 +7,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::desired::Desired;
 use super::state::{Restart, State};
-use crate::cluster::{Component, TidbCluster, WorkloadKind};
+use crate::cluster::{Component, Role, TidbCluster, WorkloadKind};
 use crate::pd_model::placement::StoresNeeded;
 use crate::pd_model::{PdConfig, PdMember, Store};
+use crate::policy::Override;
 use crate::render::marks::Grant;
 use crate::render::{Digests, ObjectKind};
 use crate::values::{Digest, Ordinals, Quantity, StringMap};
@@ -85,6 +86,13 @@ pub struct Workload {
     pub observed_generation: i64,
     /// Someone else has changed its spec since our last write.
     pub tampered: bool,
+}
+
+impl Workload {
+    /// Whether its controller has yet to act on its latest spec.
+    pub fn is_unobserved(&self) -> bool {
+        self.observed_generation < self.generation
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -219,8 +227,7 @@ pub struct Questions {
 impl Questions {
     pub fn about(cluster: &TidbCluster, objects: &Objects) -> Self {
         let state = objects.state_of(cluster);
-        let restarts =
-            |component| state.and_then(|state| state.restart.as_ref()).is_some_and(|one| one.component == component);
+        let restarts = |component| state.is_some_and(|state| state.restarts(component));
         let shrinks = |component| {
             let asked = || Ordinals::desired(cluster.replicas(component), &cluster.slots(component));
             objects.workloads.iter().any(|set| set.component == component && !set.ordinals.without(&asked()).is_empty())
@@ -234,8 +241,8 @@ impl Questions {
         Self {
             restarted: restart
                 .map(|restart| (restart.component, restart.ordinal))
-                .filter(|(component, _)| matches!(component, Component::Tikv | Component::Tiflash)),
-            placement: restarts(Component::Tikv) || shrinks(Component::Tikv) || shrinks(Component::Tiflash),
+                .filter(|(component, _)| component.role() == Role::Store),
+            placement: restarts(Component::Tikv) || Component::stores().any(shrinks),
             evictions: restarts(Component::Tikv) || state.is_some_and(|state| !state.evictions.is_empty()),
             loading: restarts(Component::Pd) || shrinks(Component::Pd),
         }
@@ -247,18 +254,29 @@ impl Observation {
     pub fn state(&self) -> Option<&State> {
         self.objects.state_of(&self.cluster)
     }
+
+    /// Whether a valid break-glass annotation names this admission rule.
+    pub fn overrides(&self, rule: &str) -> bool {
+        Override::is_active(&self.cluster.metadata, rule, self.now)
+    }
+
+    pub fn owns(&self, object: &OwnedObject) -> bool {
+        object.owner.as_ref() == Some(&self.cluster.metadata.uid)
+    }
 }
 
 impl Objects {
+    pub fn why_not_served(&self, kind: WorkloadKind) -> Option<&'static str> {
+        let why = "the CRD statefulsets.apps.pingcap.com is not installed, or the controller may not list it";
+        (kind == WorkloadKind::Advanced && !self.advanced_served).then_some(why)
+    }
+
+    pub fn find(&self, kind: ObjectKind, name: &str) -> Option<&OwnedObject> {
+        self.owned.iter().map(Arc::as_ref).find(|object| object.kind == kind && object.name == name)
+    }
+
     pub fn state_of(&self, cluster: &TidbCluster) -> Option<&State> {
         let stored = self.state.as_ref()?;
         stored.owner.as_ref().is_none_or(|owner| *owner == cluster.metadata.uid).then_some(&stored.state)
     }
-}
-
-/// The claim template and the ordinal in the name of a component's claim.
-pub fn claim_parts<'a>(cluster: &str, component: Component, claim: &'a str) -> Option<(&'a str, u32)> {
-    let (rest, digits) = claim.rsplit_once('-')?;
-    let set = rest.strip_suffix(component.key())?.strip_suffix('-')?;
-    Some((set.strip_suffix(cluster)?.strip_suffix('-')?, digits.parse().ok()?))
 }

@@ -7,44 +7,46 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use crate::cluster::{Component, WorkloadKind};
+use crate::json::is_default;
+use crate::values::Digest;
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
+#[serde_with::apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct State {
-    #[serde(skip_serializing_if = "is_default")]
     pub cluster_id: Option<u64>,
     /// The kind that a missing StatefulSet is made as.
-    #[serde(skip_serializing_if = "is_default")]
     pub workload: Option<WorkloadKind>,
     /// The uid of the claim on which the present `pd-recover` annotation was spent.
-    #[serde(skip_serializing_if = "is_default")]
     pub recovered_on: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
     pub joining: Option<Joining>,
-    #[serde(skip_serializing_if = "is_default")]
     pub restart: Option<Restart>,
     /// The stores whose leader eviction we may have started, and must end.
-    #[serde(skip_serializing_if = "is_default")]
     pub evictions: BTreeSet<u64>,
     /// The stores whose removal we may have started, and so may cancel.
-    #[serde(skip_serializing_if = "is_default")]
     pub draining: BTreeSet<u64>,
     /// By `member/{id}`, `store/{id}` or `tidb/{ordinal}`.
-    #[serde(skip_serializing_if = "is_default")]
     pub outages: BTreeMap<String, Outage>,
     /// Oldest first.
-    #[serde(skip_serializing_if = "is_default")]
     pub failures: Vec<Failure>,
     /// The spec's value of each persisted PD setting when PD last held it.
-    #[serde(skip_serializing_if = "is_default")]
     pub pd_settings: BTreeMap<String, String>,
+}
+
+impl State {
+    /// Whether the restart under way is one of this component's.
+    pub fn restarts(&self, component: Component) -> bool {
+        self.restart.as_ref().is_some_and(|restart| restart.component == component)
+    }
+
+    /// The value that `failover.recoverByUID` must have. It names this run of failures, and no later one.
+    pub fn failover_uid(&self, component: Component) -> Option<String> {
+        let first = self.failures.iter().find(|failure| failure.component == component)?;
+        Some(Digest::of([first.id.to_string().as_str(), first.since.to_string().as_str()]).to_string())
+    }
 }
 
 /// The one PD pod that may be joining.
@@ -93,31 +95,6 @@ pub struct Failure {
     pub claims: Vec<String>,
     /// Whether a spare replica stands in. For PD, only once the member is gone.
     pub spare: bool,
-}
-
-impl Serialize for Component {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.key())
-    }
-}
-
-impl<'de> Deserialize<'de> for Component {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_key(&String::deserialize(deserializer)?).ok_or_else(|| serde::de::Error::custom("not a component"))
-    }
-}
-
-impl Serialize for WorkloadKind {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.key())
-    }
-}
-
-impl<'de> Deserialize<'de> for WorkloadKind {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_key(&String::deserialize(deserializer)?)
-            .ok_or_else(|| serde::de::Error::custom("not a workload kind"))
-    }
 }
 
 #[cfg(test)]

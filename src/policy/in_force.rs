@@ -39,7 +39,7 @@ impl Policy {
         spec.protect_from_deletion |= unreadable("/protectFromDeletion");
         let limits = &mut spec.limits;
         limits.require_tls |= unreadable("/limits/requireTLS");
-        for component in Component::ALL.map(Component::key) {
+        for component in Component::all().map(Component::key) {
             if unreadable(&format!("/limits/replicas/{component}")) {
                 limits.replicas.insert(component.into(), ReplicaBounds { max: Some(Count(0)), ..Default::default() });
             }

@@ -26,21 +26,9 @@ pub const POD_NAME_LABEL: &str = "tidb.pingcap.com/pod-name";
 pub const STATE_KEY: &str = "state.json";
 
 /// What a PD pod with an empty volume is allowed to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum Grant {
     Found,
     Join,
-}
-
-impl Grant {
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Found => "found",
-            Self::Join => "join",
-        }
-    }
-
-    pub fn from_key(key: &str) -> Option<Self> {
-        [Self::Found, Self::Join].into_iter().find(|grant| grant.key() == key)
-    }
 }

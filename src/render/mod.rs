@@ -48,7 +48,13 @@ pub fn server(spec: Resolved<'_>) -> Result<(Template, Files), RenderError> {
         Component::Pd => pd::build(&mut pod),
         Component::Tikv => tikv::build(&mut pod),
         Component::Tiflash => tiflash::build(&mut pod),
-        _ => tidb::build(&mut pod),
+        Component::Tidb => tidb::build(&mut pod),
+        Component::Ticdc
+        | Component::Tiproxy
+        | Component::Pump
+        | Component::Tso
+        | Component::Scheduling
+        | Component::Discovery => Err(RenderError { field: spec.block(), why: "is not run by the controller".into() }),
     }?;
     Ok((Template::new(pod.finish()), files))
 }

@@ -1,12 +1,11 @@
 //! The kinds of object that go with a StatefulSet, and how two versions of one are compared.
 
-use std::fmt;
-
 use crate::values::Digest;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum ObjectKind {
     Service,
+    #[strum(to_string = "PodDisruptionBudget")]
     Budget,
     ConfigMap,
 }
@@ -17,14 +16,4 @@ pub struct Digests {
     pub whole: Digest,
     /// A ConfigMap's start script; a Service's or budget's selector and type.
     pub core: Digest,
-}
-
-impl fmt::Display for ObjectKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Service => "Service",
-            Self::Budget => "PodDisruptionBudget",
-            Self::ConfigMap => "ConfigMap",
-        })
-    }
 }

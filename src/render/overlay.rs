@@ -43,18 +43,6 @@ fn overlay(base: &mut Value, patch: &Value) {
     }
 }
 
-/// Drops nulls, which stand for "not set" in the JSON that we build.
-pub fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;

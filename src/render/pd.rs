@@ -10,7 +10,6 @@ use crate::cluster::Component;
 const SKIP_TIDB_TLS: &str = "tidb.tidb.pingcap.com/skip-tls-when-connect-tidb";
 
 pub fn build(pod: &mut PodBuilder<'_>) -> Result<Files, RenderError> {
-    pod.listen(&[("client", 2379), ("server", 2380)], 2379);
     let mut config = ConfigFile::new(pod.spec.config())?;
     if let Some(directory) = pod.mount_cluster_tls() {
         config.set_certificates(["security.cacert-path", "security.cert-path", "security.key-path"], &directory);

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::overlay::{drop_nulls, overlay_list};
+use super::overlay::overlay_list;
 use super::script::Script;
 use super::{RenderError, SCRIPT_KEY, non_empty, unless_empty};
 use crate::cluster::spec::{Resources, Sidecar};
 use crate::cluster::{Component, Resolved, keys};
+use crate::json::decode::drop_nulls;
 use crate::values::{Digest, StringMap};
 
 /// The content of a component's ConfigMap.
@@ -61,6 +62,7 @@ impl<'a> PodBuilder<'a> {
         for volume in spec.volumes().iter().filter(|volume| !volume.mount_path.is_empty()) {
             pod.mounts.push(json!({"name": volume.template, "mountPath": volume.mount_path}));
         }
+        pod.listen();
         Ok(pod)
     }
 
@@ -145,7 +147,8 @@ impl<'a> PodBuilder<'a> {
     }
 
     /// Declares the server's ports. It is probed on the first, since disruption budgets count Ready pods.
-    pub fn listen(&mut self, ports: &[(&str, u16)], metrics_port: u16) {
+    fn listen(&mut self) {
+        let (ports, metrics_port) = (self.spec.component.row().ports, self.spec.component.row().metrics_port);
         let declared = ports.iter().map(|(name, port)| json!({"name": name, "containerPort": port, "protocol": "TCP"}));
         self.server["ports"] = declared.collect();
         let probe = self.spec.own.readiness_probe.as_ref();

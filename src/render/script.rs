@@ -1,6 +1,6 @@
 //! Start scripts. They need only a POSIX shell, and every value from the spec goes through [`quote`].
 
-/// One shell word that stands for exactly `text`.
+/// One shell word that stands for exactly `text`. Not by shlex: were its spelling to change, every pod would restart.
 pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }

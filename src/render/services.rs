@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::overlay::drop_nulls;
 use super::{Digests, ObjectKind, marks, metadata, non_empty, unless_empty};
 use crate::cluster::spec::Service;
-use crate::cluster::{Component, Resolved};
+use crate::cluster::{Component, Resolved, Role};
+use crate::json::decode::drop_nulls;
 use crate::values::{Digest, StringMap};
 
 const USED_BY_LABEL: &str = "app.kubernetes.io/used-by";
@@ -52,13 +52,8 @@ fn service(spec: Resolved<'_>, name: &str, mut labels: StringMap, mut body: Valu
 }
 
 fn peer_service(spec: Resolved<'_>) -> Value {
-    let ports: &[_] = match spec.component {
-        Component::Pd => &[("tcp-peer-2380", 2380), ("tcp-peer-2379", 2379)],
-        Component::Tikv => &[("peer", 20160)],
-        Component::Tiflash => &[("tiflash", 3930), ("proxy", 20170), ("metrics", 8234), ("proxy-metrics", 20292)],
-        _ => &[("status", 10080)],
-    };
-    let ports: Vec<_> = ports.iter().map(|(name, number)| port(name, *number, *number)).collect();
+    let ports = spec.component.row().peer_ports.iter();
+    let ports: Vec<_> = ports.map(|&(name, number)| port(name, number.into(), number.into())).collect();
     let body = json!({"type": "ClusterIP", "clusterIP": "None", "publishNotReadyAddresses": true, "ports": ports});
     let labels = (spec.component != Component::Tiflash).then(|| (USED_BY_LABEL.into(), "peer".into()));
     service(spec, &spec.component.peer_service(spec.cluster.name()), labels.into_iter().collect(), body)
@@ -66,13 +61,13 @@ fn peer_service(spec: Resolved<'_>) -> Value {
 
 fn client_service(spec: Resolved<'_>) -> Option<Value> {
     let unset = Service::default();
-    let (given, ports) = match (spec.component, spec.own.service.as_deref()) {
-        (Component::Pd, given) => (given.unwrap_or(&unset), pd_ports(given.unwrap_or(&unset))),
-        (Component::Tidb, Some(given)) => (given, tidb_ports(given)),
-        _ => return None,
+    let given = spec.own.service.as_deref();
+    let (given, ports) = match spec.component.role() {
+        Role::Quorum => (given.unwrap_or(&unset), pd_ports(given.unwrap_or(&unset))),
+        Role::Stateless => (given?, tidb_ports(given?)),
+        Role::Store => return None,
     };
-    let legacy =
-        spec.cluster.spec.services.iter().find(|legacy| spec.component == Component::Pd && legacy.name == "pd");
+    let legacy = spec.cluster.spec.services.iter().find(|one| spec.component == Component::Pd && one.name == "pd");
     let kind = non_empty(&given.r#type).or(legacy.and_then(|legacy| non_empty(&legacy.r#type))).unwrap_or("ClusterIP");
     let mut body = json!({"type": kind, "ports": ports, "clusterIP": given.cluster_ip.as_deref().and_then(non_empty)});
     // The API server refuses these on a Service of another type.

@@ -12,7 +12,6 @@ const BOOTSTRAP_SQL: &str = "/etc/tidb-bootstrap/bootstrap.sql";
 
 pub fn build(pod: &mut PodBuilder<'_>) -> Result<Files, RenderError> {
     let own = pod.spec.own;
-    pod.listen(&[("server", 4000), ("status", 10080)], 10080);
     let mut config = ConfigFile::new(pod.spec.config())?;
     config.fill("log.file.max-backups", 3);
     let certificates = pod.mount_cluster_tls();

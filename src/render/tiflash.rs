@@ -16,9 +16,6 @@ pub fn build(pod: &mut PodBuilder<'_>) -> Result<Files, RenderError> {
     let (Ok([mut main, mut proxy]), false) = (<[_; 2]>::try_from(files), pod.spec.own.storage_claims.is_empty()) else {
         return Err(RenderError { field: pod.spec.field("storageClaims"), why: "needs at least one claim".into() });
     };
-    let ports =
-        [("tiflash", 3930), ("proxy", 20170), ("tcp", 9000), ("http", 8123), ("internal", 9009), ("metrics", 8234)];
-    pod.listen(&ports, 8234);
     pod.annotations.insert("tiflash.proxy.prometheus.io/port".into(), "20292".into());
     place_data(pod, &mut main);
     connect(pod, &mut main, &mut proxy);

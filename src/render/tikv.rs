@@ -6,8 +6,9 @@ use super::pod::{Files, PodBuilder};
 
 pub fn build(pod: &mut PodBuilder<'_>) -> Result<Files, RenderError> {
     let own = pod.spec.own;
-    let ports = [("server", 20160), ("status", 20180)];
-    pod.listen(if own.enable_named_status_port { &ports } else { &ports[..1] }, 20180);
+    if let Some(ports) = pod.server["ports"].as_array_mut().filter(|_| !own.enable_named_status_port) {
+        ports.retain(|port| port["name"] != "status");
+    }
     if own.separate_rocksdb_log {
         tail(pod, "rocksdblog", "rocksdb.info", "rocksDBLogVolumeName", &own.rocksdb_log_volume_name)?;
     }

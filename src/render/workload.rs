@@ -6,10 +6,10 @@
 
 use serde_json::{Value, json};
 
-use super::overlay::drop_nulls;
 use super::pod::canonical;
 use super::{RenderError, SCRIPT_KEY, marks, metadata, own_labels};
 use crate::cluster::{Resolved, TidbCluster, WorkloadKind};
+use crate::json::decode::drop_nulls;
 use crate::values::{Digest, Ordinals};
 
 /// A pod template that does not yet name its ConfigMap.

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::cluster::config::Config;
 use crate::cluster::status::ComponentStatus;
 use crate::cluster::{Component, Reconciler, Resolved, TidbCluster, WorkloadKind};
-use crate::facts::{Facts, Namespace};
+use crate::facts::{Facts, Membership, Namespace};
 use crate::policy::PolicySet;
 use crate::values::text::shell_word;
 
@@ -62,7 +62,7 @@ impl<'a> Edit<'a> {
 
     /// The old and new block of every component that has both.
     pub fn kept(&self) -> impl Iterator<Item = (Resolved<'a>, Resolved<'a>)> {
-        Component::ALL.into_iter().filter_map(|component| self.both(component))
+        Component::all().filter_map(|component| self.both(component))
     }
 
     /// The blocks that the edit adds: on create, all of them.
@@ -74,31 +74,21 @@ impl<'a> Edit<'a> {
         self.old?.status()?.of(component)
     }
 
-    /// False only on proof: a status that shows no sign of the component, no StatefulSet and no PVC.
-    pub fn has_started(&self, component: Component) -> bool {
-        let Some(old) = self.old.filter(|old| old.component(component).is_some()) else { return false };
-        let Some(status) = old.status().filter(|status| !status.unreadable) else { return true };
-        let shows_life = |part: &ComponentStatus| {
-            part.boot_strapped || part.phase == "Suspend" || !part.members.is_empty() || !part.stores.is_empty()
-        };
-        if status.stateful_set(component).is_some() || status.of(component).is_some_and(shows_life) {
-            return true;
-        }
-        let (Ok(workloads), Ok(claims)) = (self.facts.workloads.get(), self.facts.claims.get()) else { return true };
-        workloads.has_component(component) || claims.iter().any(|claim| claim.ordinal(old.name(), component).is_some())
+    pub fn has_run(&self, component: Component) -> bool {
+        self.old.is_some_and(|old| self.facts.has_run(old, component))
     }
 
-    pub fn any_has_started(&self) -> bool {
-        Component::ALL.into_iter().any(|component| self.has_started(component))
+    pub fn any_has_run(&self) -> bool {
+        Component::all().any(|component| self.has_run(component))
     }
 
-    /// Whether the component's volumes hold anything. A TiFlash that has been drained to 0 starts afresh.
     pub fn holds_data(&self, component: Component) -> bool {
-        let is_drained = |old: &TidbCluster| {
-            let seats = || self.facts.seats(old, component).into_iter().flat_map(|roster| roster.members);
-            old.replicas(component) == 0 && seats().all(|seat| seat.ordinal.is_none())
-        };
-        self.has_started(component) && !(component == Component::Tiflash && self.old.is_some_and(is_drained))
+        self.old.is_some_and(|old| self.facts.holds_data(old, component))
+    }
+
+    /// The members that the component has now.
+    pub fn members(&self, component: Component) -> Option<Membership> {
+        self.facts.members(self.old?, component)
     }
 
     /// The way to a layout that a running cluster cannot be changed into.

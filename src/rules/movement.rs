@@ -3,7 +3,6 @@
 use super::Edit;
 use crate::cluster::{Component, Resolved, TidbCluster, keys};
 use crate::facts::Source;
-use crate::pd_model::StoreState;
 use crate::values::Ordinals;
 use crate::values::text::some_of;
 
@@ -63,7 +62,7 @@ impl<'a> Edit<'a> {
 
     /// The movement, if it takes an ordinal away from a component that has started.
     pub fn shrinkage(&self, component: Component) -> Option<Movement<'a>> {
-        self.movement(component).filter(|movement| !movement.leaving.is_empty() && self.has_started(component))
+        self.movement(component).filter(|movement| !movement.leaving.is_empty() && self.has_run(component))
     }
 
     /// The ordinals that `cluster`'s spec asks for, failover's spares included.
@@ -76,32 +75,12 @@ impl<'a> Edit<'a> {
     fn spares(&self, component: Component) -> u32 {
         let (Some(old), Some(status)) = (self.old_component(component), self.status(component)) else { return 0 };
         let recorded = status.spares(component, old.own.spare_vol_replace_replicas.map_or(1, |count| count.0));
-        let Some(live) = (recorded > 0).then(|| self.live_health(old)).flatten() else { return recorded };
+        let live = (recorded > 0).then(|| self.members(component)).flatten();
+        let Some(live) = live.filter(|live| live.source == Source::Pd) else { return recorded };
         let base = Ordinals::desired(old.replicas(), &old.cluster.slots(component));
-        let beyond_base = live.iter().filter(|(ordinal, _)| !base.contains(*ordinal)).count() as u64;
-        let ailing = base.without(&live.iter().filter(|(_, is_well)| *is_well).map(|(n, _)| *n).collect()).len();
+        let beyond_base = live.ordinals().filter(|ordinal| !base.contains(*ordinal)).count() as u64;
+        let healthy = live.members.iter().filter(|member| member.is_healthy()).filter_map(|member| member.ordinal);
+        let ailing = base.without(&healthy.collect()).len();
         recorded.min(u32::try_from(beyond_base.max(ailing)).unwrap_or(u32::MAX))
-    }
-
-    /// Each own member's ordinal and health, if PD itself tells.
-    fn live_health(&self, old: Resolved<'_>) -> Option<Vec<(u32, bool)>> {
-        match old.component {
-            Component::Pd => {
-                let roster = self.facts.voters(old.cluster).filter(|roster| roster.source == Source::Pd)?;
-                Some(roster.members.iter().filter_map(|voter| Some((voter.ordinal?, voter.healthy))).collect())
-            }
-            Component::Tikv | Component::Tiflash => {
-                let roster =
-                    self.facts.seats(old.cluster, old.component).filter(|roster| roster.source == Source::Pd)?;
-                Some(
-                    roster
-                        .members
-                        .iter()
-                        .filter_map(|seat| Some((seat.ordinal?, seat.state == StoreState::Up)))
-                        .collect(),
-                )
-            }
-            _ => None,
-        }
     }
 }

@@ -64,6 +64,9 @@ impl OpsArgs {
     }
 }
 
+/// A metric's labels. Their values are constants of ours, so that the number of series is bounded.
+pub type Labels<const N: usize> = [(&'static str, &'static str); N];
+
 /// A registry whose metrics all start with `tidb_guard_`.
 pub fn registry() -> Registry {
     let mut registry = Registry::with_prefix("tidb_guard");

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::facts::Voter;
+use crate::facts::Member;
 use crate::values::Ordinals;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +17,11 @@ fn is_majority(some: u64, all: u64) -> bool {
     some > all / 2
 }
 
+/// Whether a member can leave now: the others must have a healthy majority among themselves.
+pub fn pd_may_leave(others: &[Member]) -> bool {
+    is_majority(others.iter().filter(|other| other.is_healthy()).count() as u64, others.len() as u64)
+}
+
 /// The test that needs no knowledge of health.
 pub fn removes_majority(leaving: u64, members: u64) -> Result<(), QuorumRisk> {
     if is_majority(leaving, members) { Err(QuorumRisk::RemovesMajority { leaving, members }) } else { Ok(()) }
@@ -24,26 +29,17 @@ pub fn removes_majority(leaving: u64, members: u64) -> Result<(), QuorumRisk> {
 
 /// Whether the own members outside `staying` can leave one by one, highest ordinal first, after the ordinals in
 /// `added` have joined.
-pub fn pd_scale_in(voters: &[Voter], staying: &Ordinals, added: &Ordinals) -> Result<(), QuorumRisk> {
+pub fn pd_scale_in(voters: &[Member], staying: &Ordinals, added: &Ordinals) -> Result<(), QuorumRisk> {
     let joining = added.without(&voters.iter().filter_map(|voter| voter.ordinal).collect()).len();
     let mut leavers: Vec<_> =
         voters.iter().filter(|voter| voter.ordinal.is_some_and(|n| !staying.contains(n))).collect();
     leavers.sort_by_key(|voter| Reverse(voter.ordinal));
     removes_majority(leavers.len() as u64, voters.len() as u64 + joining)?;
-    one_by_one(voters, joining, leavers)
-}
-
-/// Whether one member can leave now.
-pub fn pd_may_leave(voters: &[Voter], ordinal: u32) -> Result<(), QuorumRisk> {
-    one_by_one(voters, 0, voters.iter().filter(|voter| voter.ordinal == Some(ordinal)).collect())
-}
-
-fn one_by_one(voters: &[Voter], joining: u64, leavers: Vec<&Voter>) -> Result<(), QuorumRisk> {
     let mut members = voters.len() as u64 + joining;
-    let mut healthy = voters.iter().filter(|voter| voter.healthy).count() as u64 + joining;
+    let mut healthy = voters.iter().filter(|voter| voter.is_healthy()).count() as u64 + joining;
     for leaver in leavers {
         members -= 1;
-        healthy -= u64::from(leaver.healthy);
+        healthy -= u64::from(leaver.is_healthy());
         if !is_majority(healthy, members) {
             return Err(QuorumRisk::NoHealthyMajority { after: leaver.name.clone(), healthy, members });
         }
@@ -89,7 +85,7 @@ mod tests {
             added in btree_set(0..11_u32, 0..3),
         ) {
             let staying = &kept | &added;
-            let voter = |ordinal, healthy| Voter { name: String::new(), ordinal, healthy };
+            let voter = |ordinal, healthy| Member::new("", ordinal, healthy);
             let voters: Vec<_> = own.iter().map(|(n, healthy)| voter(Some(*n), *healthy))
                 .chain(peers.iter().map(|healthy| voter(None, *healthy)))
                 .collect();

@@ -1,15 +1,12 @@
 //! Whether a member that serves may be taken away for a moment.
 
-use crate::facts::Voter;
+use crate::facts::Member;
 use crate::pd_model::{Store, StoreState};
 
 /// Whether the others keep a healthy majority meanwhile. One or two members never do, so they need only all be healthy.
-pub fn pd_may_restart(voters: &[Voter], ordinal: u32) -> bool {
-    let others = || voters.iter().filter(|voter| voter.ordinal != Some(ordinal));
-    match voters.len() {
-        0..=2 => others().all(|voter| voter.healthy),
-        members => others().filter(|voter| voter.healthy).count() > members / 2,
-    }
+pub fn pd_may_restart(others: &[Member], members: usize) -> bool {
+    let healthy = others.iter().filter(|other| other.is_healthy()).count();
+    if members <= 2 { healthy == others.len() } else { healthy > members / 2 }
 }
 
 /// Whether a store may restart, given the others of its kind and their health. If not, the one that forbids it.
@@ -28,9 +25,8 @@ mod tests {
     use super::*;
 
     fn first_may_restart(health: &[bool]) -> bool {
-        let voter =
-            |(ordinal, healthy): (u32, &bool)| Voter { name: String::new(), ordinal: Some(ordinal), healthy: *healthy };
-        pd_may_restart(&(0..).zip(health).map(voter).collect::<Vec<_>>(), 0)
+        let others: Vec<_> = health[1..].iter().map(|is_healthy| Member::new("", None, *is_healthy)).collect();
+        pd_may_restart(&others, health.len())
     }
 
     #[test]

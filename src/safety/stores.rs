@@ -1,22 +1,23 @@
 //! Whether enough stores stay to take over the regions of those that leave.
 
-use crate::facts::Seat;
+use crate::facts::Member;
 use crate::pd_model::StoreState;
 use crate::values::Ordinals;
 
 /// The Up stores that remain once only `staying` is left: own ones, peers, and those that `added` will bring.
-pub fn up_stores_staying(seats: &[Seat], staying: &Ordinals, added: &Ordinals) -> u64 {
-    count(seats, staying, added, |state| state == StoreState::Up)
+pub fn up_stores_staying(stores: &[Member], staying: &Ordinals, added: &Ordinals) -> u64 {
+    count(stores, staying, added, |state| state == StoreState::Up)
 }
 
 /// The same, also counting the stores that are down for now.
-pub fn stores_staying(seats: &[Seat], staying: &Ordinals, added: &Ordinals) -> u64 {
-    count(seats, staying, added, |state| state != StoreState::Offline)
+pub fn stores_staying(stores: &[Member], staying: &Ordinals, added: &Ordinals) -> u64 {
+    count(stores, staying, added, |state| state != StoreState::Offline)
 }
 
-fn count(seats: &[Seat], staying: &Ordinals, added: &Ordinals, counts: fn(StoreState) -> bool) -> u64 {
-    let stays = |seat: &&Seat| seat.ordinal.is_none_or(|ordinal| staying.contains(ordinal) && !added.contains(ordinal));
-    seats.iter().filter(|seat| counts(seat.state)).filter(stays).count() as u64 + added.len()
+fn count(stores: &[Member], staying: &Ordinals, added: &Ordinals, counts: fn(StoreState) -> bool) -> u64 {
+    let stays =
+        |store: &&Member| store.ordinal.is_none_or(|ordinal| staying.contains(ordinal) && !added.contains(ordinal));
+    stores.iter().filter(|store| counts(store.state)).filter(stays).count() as u64 + added.len()
 }
 
 #[cfg(test)]
@@ -38,15 +39,15 @@ mod tests {
             added in btree_set(0..11_u32, 0..3),
         ) {
             let state = |up| if up { StoreState::Up } else { StoreState::Down };
-            let seat = |ordinal, up| Seat { name: String::new(), ordinal, state: state(up) };
-            let mut seats = vec![seat(None, true); up_peers];
-            seats.extend(own.iter().map(|(ordinal, up)| seat(Some(*ordinal), *up)));
+            let store = |ordinal, up| Member { name: String::new(), ordinal, state: state(up) };
+            let mut stores = vec![store(None, true); up_peers];
+            stores.extend(own.iter().map(|(ordinal, up)| store(Some(*ordinal), *up)));
             let staying = &kept | &added;
 
             let mut afterwards = own.clone();
             afterwards.extend(added.iter().map(|ordinal| (*ordinal, true)));
             afterwards.retain(|ordinal, up| *up && staying.contains(ordinal));
-            let counted = up_stores_staying(&seats, &staying.into_iter().collect(), &added.into_iter().collect());
+            let counted = up_stores_staying(&stores, &staying.into_iter().collect(), &added.into_iter().collect());
             prop_assert_eq!(counted, (afterwards.len() + up_peers) as u64);
         }
     }

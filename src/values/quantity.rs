@@ -37,10 +37,6 @@ impl Quantity {
     pub fn is_negative(&self) -> bool {
         self.nanos < 0
     }
-
-    pub fn to_k8s(&self) -> k8s_openapi::apimachinery::pkg::api::resource::Quantity {
-        k8s_openapi::apimachinery::pkg::api::resource::Quantity(self.text.clone())
-    }
 }
 
 /// The powers of two and of ten that a suffix stands for.

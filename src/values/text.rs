@@ -44,12 +44,11 @@ fn is_printable(character: char) -> bool {
 
 /// One word of a shell command, on one line. After a flag, join it with `=`; after a subcommand, see [`operands`].
 pub fn shell_word(text: &str) -> Cow<'_, str> {
-    if is_plain(text) {
-        text.into()
-    } else if text.chars().all(is_printable) {
-        format!("'{}'", text.replace('\'', r"'\''")).into()
-    } else {
-        format!("$'{}'", text.as_bytes().escape_ascii()).into()
+    match shlex::try_quote(text) {
+        _ if is_plain(text) => text.into(),
+        Ok(quoted) if text.chars().all(is_printable) => quoted,
+        // shlex leaves these characters as they are, for a terminal to act on.
+        _ => format!("$'{}'", text.as_bytes().escape_ascii()).into(),
     }
 }
 
@@ -111,7 +110,7 @@ mod tests {
     fn shell_words_cannot_run_anything() {
         assert_eq!(shell_word("zone,host"), "zone,host");
         assert_eq!(shell_word(""), "''");
-        assert_eq!(shell_word("a'; $(rm x)"), r"'a'\''; $(rm x)'");
+        assert_eq!(shell_word("a'; $(rm x)"), r#""a'; "'$(rm x)'"#);
         assert_eq!(shell_word("a\n'\u{202e}"), r"$'a\n\'\xe2\x80\xae'");
         assert_eq!(operands(["zone", "--url=x"]), "-- zone --url=x");
     }

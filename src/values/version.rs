@@ -1,6 +1,6 @@
 //! Versions as image tags and PD spell them.
 
-pub use semver::Version;
+use semver::Version;
 
 /// What follows the image's last colon, or `latest`.
 pub fn tag_of(image: &str) -> &str {

@@ -3,7 +3,6 @@
 //! A decoded cluster can take many times its text, so it exists only during a turn. Turns are few, a namespace has one
 //! at a time, and none waits for I/O: a review that needs facts lets go of its clusters, and decodes them again.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
@@ -13,7 +12,6 @@ use tokio::time::Instant;
 use super::answer::Answer;
 use super::body::Refusal;
 use super::metrics::WebhookMetrics;
-use super::record::Record;
 use super::review;
 use super::review::{Review, Subject};
 use crate::facts::Facts;
@@ -64,8 +62,9 @@ impl Judge {
         Ok(Answer::patching(review.uid.clone(), &patch))
     }
 
-    pub async fn validate(self: &Arc<Self>, review: &Review<'_>) -> Result<Answer, Refusal> {
-        let (verdict, used_override) = match review.subject {
+    /// The verdict, and the override that it rests on.
+    pub async fn validate(&self, review: &Review<'_>) -> Result<(Verdict, Option<OverrideText>), Refusal> {
+        Ok(match review.subject {
             Subject::Write { old, new } => {
                 let change = || Change::write(old.map(|old| review.cluster(old)), review.cluster(new));
                 self.judge(review, change).await?
@@ -76,10 +75,7 @@ impl Judge {
                 (self.in_turn(review, Instant::now(), judge).await?, None)
             }
             Subject::Other => Default::default(),
-        };
-        let answer = Answer::of(review.uid.clone(), &verdict);
-        Record::of(review, verdict).keep(self, used_override);
-        Ok(answer)
+        })
     }
 
     async fn judge(

@@ -6,6 +6,7 @@ mod callers;
 mod certificate;
 mod judge;
 mod metrics;
+mod readings;
 mod record;
 pub mod review;
 mod routes;
@@ -24,6 +25,7 @@ use tokio_util::sync::CancellationToken;
 use self::callers::Callers;
 use self::certificate::Certificate;
 use self::judge::Judge;
+use self::readings::Readings;
 use self::routes::Guard;
 use crate::gather::{Caches, Live};
 use crate::kubernetes::Connection;
@@ -90,7 +92,9 @@ pub async fn run(
     let callers = Callers::new(connection.client.clone(), args.control_plane_namespace);
     let live = Live::new(connection.client.clone(), pd);
     let guard = Arc::new(Guard::new(callers, Judge::new(install, Caches::new(connection), live)));
-    let (registry, leaving) = (metrics::registry(&guard.judge, &certificate), CancellationToken::new());
+    let (mut registry, leaving) = (ops::registry(), CancellationToken::new());
+    guard.judge.metrics.register(&mut registry);
+    registry.register_collector(Box::new(Readings(guard.judge.clone(), certificate.clone())));
     tracing::info!(listen = %listener.local_addr()?, version = env!("CARGO_PKG_VERSION"), "the webhook is starting");
 
     let mut background = JoinSet::<anyhow::Result<()>>::new();

@@ -49,7 +49,7 @@ impl Record {
         let Self { verdict, uid, user, dry_run, .. } = self;
         let cluster = verdict.subject.as_str();
         for one in &verdict.findings {
-            let (rule, action, overridden) = (one.rule, one.level.name(), one.is_overridden);
+            let (rule, action, overridden) = (one.rule, one.level.to_string(), one.is_overridden);
             let (field, fix) = (&one.finding.field, &one.finding.fix);
             tracing::info!(rule, action, cluster, field, fix, overridden, user, uid, dry_run, "{}", one.message());
         }

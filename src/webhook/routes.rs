@@ -14,6 +14,7 @@ use super::answer::Answer;
 use super::body::{Arrivals, MAX_BODY_BYTES, ORDINARY_BYTES, Refusal};
 use super::callers::Callers;
 use super::judge::{Judge, not_ready};
+use super::record::Record;
 use super::review::Review;
 use crate::runtime::http::Peer;
 use crate::runtime::quota::Quota;
@@ -26,7 +27,8 @@ pub struct Guard {
     pub judge: Arc<Judge>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 enum Route {
     Validate,
     Mutate,
@@ -55,11 +57,7 @@ impl Guard {
     }
 
     async fn handle(&self, route: Route, peer: Peer, body: Body) -> Response {
-        let started = Instant::now();
-        let name = match route {
-            Route::Validate => "validate",
-            Route::Mutate => "mutate",
-        };
+        let (started, name): (_, &'static str) = (Instant::now(), route.into());
         let (outcome, response) = match self.read_and_answer(route, peer, body).await {
             Ok(answer) => {
                 (answer.outcome(), ([(header::CONTENT_TYPE, "application/json")], answer.to_json()).into_response())
@@ -92,7 +90,12 @@ impl Guard {
         let _pending = self.pending.try_take(&review.namespace, body.len().max(ORDINARY_BYTES)).ok_or_else(busy)?;
         drop(arrival);
         match route {
-            Route::Validate => self.judge.validate(&review).await,
+            Route::Validate => {
+                let (verdict, used_override) = self.judge.validate(&review).await?;
+                let answer = Answer::of(review.uid.clone(), &verdict);
+                Record::of(&review, verdict).keep(&self.judge, used_override);
+                Ok(answer)
+            }
             Route::Mutate => self.judge.mutate(&review).await,
         }
     }

@@ -16,7 +16,8 @@ use tidb_guard::planner::observed::{
     Claim, Handle, MemberIds, Objects, Observation, OwnedObject, Pd, PdCluster, Pod, Revision, Settings, StoredState,
     Workload,
 };
-use tidb_guard::planner::plan::{NoteKind, plan};
+use tidb_guard::planner::plan;
+use tidb_guard::planner::plan::NoteKind;
 use tidb_guard::planner::state::{Failure, Joining, Outage, Restart, State};
 use tidb_guard::render::{Digests, ObjectKind};
 use tidb_guard::values::Ordinals;

@@ -24,10 +24,12 @@ fn text_in(folder: &str) -> String {
 /// A reason is a string of one capitalised word.
 #[test]
 fn every_reason_to_wait_or_hold_has_a_scenario() {
-    let source = ["src/planner", "src/planner/plan"].map(text_in).concat();
+    let source = ["src/planner/steps", "src/planner/view"].map(text_in).concat()
+        + include_str!("../../src/planner/mod.rs")
+        + include_str!("../../src/planner/desired.rs");
     let is_reason = |word: &&str| word.starts_with(char::is_uppercase) && word.chars().all(char::is_alphabetic);
-    let code = source.lines().filter(|line| !line.contains("=> \"") && !line.contains("strum"));
-    let reasons: BTreeSet<_> = code.flat_map(|line| line.split('"').skip(1).step_by(2)).filter(is_reason).collect();
+    let reasons: BTreeSet<_> =
+        source.lines().flat_map(|line| line.split('"').skip(1).step_by(2)).filter(is_reason).collect();
     let (scenarios, others) = (text_in("tests/planner"), ["Delete", "OnDelete", "Retain"]);
     let is_untested = |reason: &&&str| !others.contains(reason) && !scenarios.contains(&format!(" {reason}: "));
     assert!(reasons.len() > 30, "{reasons:?}");

@@ -185,6 +185,13 @@ fn a_bad_template_stops_at_its_first_pod() {
 }
 
 #[test]
+fn an_override_for_the_stores_does_not_take_the_last_tidb() {
+    settled().rolling("tidb").serving("tidb-1").down("tidb-1", 5).overriding("tikv-quorum-loss").gives(expect![[r#"
+        wait Rolling: TiDB has 1 pod to restart
+        hold RestartUnsafe: shop-tidb-0 is not restarted: no pod is healthy on the new template yet, and shop-tidb-1 is not ready"#]]);
+}
+
+#[test]
 fn a_store_sheds_its_leaders_before_it_restarts() {
     settled().rolling("tikv").gives(expect![[r#"
         state: /evictions = [12]

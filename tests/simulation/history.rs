@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use tidb_guard::cluster::{TidbCluster, WorkloadKind};
 use tidb_guard::planner::desired::Desired;
 use tidb_guard::planner::observed::{Objects, Observation, Pd, Questions, Settings};
-use tidb_guard::planner::plan::{Plan, plan};
+use tidb_guard::planner::plan;
+use tidb_guard::planner::plan::Plan;
 use tidb_guard::planner::report::report;
 
 use crate::invariants::{Referee, converged};

@@ -1,5 +1,3 @@
-use std::io::IsTerminal;
-
 use annotate_snippets::{AnnotationKind, Group, Renderer, Snippet};
 
 use super::{Checked, Purpose};
@@ -12,7 +10,7 @@ use crate::verdict::Judged;
 const LONGEST_LINE: usize = 10_000;
 
 pub fn render(purpose: Purpose, checked: &[Checked<'_>]) -> String {
-    let has_colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    let has_colour = anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
     let renderer = if has_colour { Renderer::styled() } else { Renderer::plain() };
     let mut text = String::new();
     for Checked { verdict, origin } in checked {
@@ -49,7 +47,7 @@ fn group<'a>(subject: &str, one: &'a Judged, origin: Option<&'a Document>) -> Gr
         Level::Audit | Level::Off => Tone::INFO,
     };
     let title = format!("{subject} {}: {}", one.finding.field, one.headline());
-    let title = tone.with_name(one.level.name()).primary_title(title).id(one.rule);
+    let title = tone.with_name(one.level.to_string()).primary_title(title).id(one.rule);
     let snippet = origin.and_then(|object| {
         let at = object.locate(&one.finding);
         let line = object.file.text.lines().nth(at.line.checked_sub(1)?)?;

@@ -1,7 +1,6 @@
 //! The keys that tidb-operator v1.6 knows in a map-form config. It drops the others, and fails on a wrong type.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Bound;
 use std::sync::LazyLock;
 
@@ -10,30 +9,23 @@ use serde_json::{Map, Value};
 
 use crate::values::text::echo_name;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 pub enum KeyType {
+    #[strum(to_string = "true or false")]
     Bool,
+    #[strum(to_string = "a whole number")]
     Int,
+    #[strum(to_string = "a whole number, 0 or more")]
     Uint,
+    #[strum(to_string = "a number")]
     Float,
+    #[strum(to_string = "a string")]
     String,
+    #[strum(to_string = "a list of strings")]
     List,
+    #[strum(to_string = "a map")]
     Map,
-}
-
-impl fmt::Display for KeyType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Bool => "true or false",
-            Self::Int => "a whole number",
-            Self::Uint => "a whole number, 0 or more",
-            Self::Float => "a number",
-            Self::String => "a string",
-            Self::List => "a list of strings",
-            Self::Map => "a map",
-        })
-    }
 }
 
 #[derive(Debug)]

@@ -41,10 +41,10 @@ pub struct Config<'a> {
 impl<'a> Resolved<'a> {
     /// The server's own config file.
     pub fn config(self) -> Config<'a> {
-        match self.component {
-            Component::Tiflash => self.tiflash_config("config.config", "config"),
-            _ => Config { owner: self, key: "config", value: self.own.config.as_ref() },
+        if self.component == Component::Tiflash {
+            return self.tiflash_config("config.config", "config");
         }
+        Config { owner: self, key: "config", value: self.own.config.as_ref() }
     }
 
     /// Every config file, present or not, in a fixed order.
@@ -110,9 +110,9 @@ impl Config<'_> {
     fn table_from(&self, map: &serde_json::Map<String, Value>, prefix: &str) -> Table {
         let entries = map.iter().filter_map(|(key, value)| {
             // PD has two keys whose names differ between the forms.
-            let key = match (self.owner.component, prefix, key.as_str()) {
-                (Component::Pd, "schedule.", "schedulers-v2") => "schedulers",
-                (Component::Pd, "", "auto-compaction-retention-v2") => "auto-compaction-retention",
+            let key = match (self.owner.component == Component::Pd, prefix, key.as_str()) {
+                (true, "schedule.", "schedulers-v2") => "schedulers",
+                (true, "", "auto-compaction-retention-v2") => "auto-compaction-retention",
                 (.., key) => key,
             };
             Some((key.to_owned(), self.value_from(value, &format!("{prefix}{key}"))?))

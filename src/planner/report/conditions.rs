@@ -1,9 +1,9 @@
 //! The four conditions: `Ready`, `Progressing`, `Blocked` and `PDSettingsDrifted`.
 
 use super::{phase, time};
-use crate::cluster::Component;
 use crate::cluster::status::ClusterCondition;
-use crate::planner::plan::{ClusterView, NoteKind, Plan, ReplicaGroup, is_current};
+use crate::planner::plan::{NoteKind, Plan};
+use crate::planner::view::{ClusterView, ReplicaGroup};
 use crate::values::text::{count, shorten};
 
 const NOTES_SHOWN: usize = 6;
@@ -12,7 +12,7 @@ const NOTE_BYTES: usize = 600;
 /// Status, reason and message.
 type ConditionText = (&'static str, &'static str, String);
 
-pub fn all(view: &ClusterView<'_>, plan: &Plan, stored: &[ClusterCondition]) -> Vec<ClusterCondition> {
+pub fn all(view: &ClusterView, plan: &Plan, stored: &[ClusterCondition]) -> Vec<ClusterCondition> {
     let before = |kind: &str| stored.iter().find(|condition| condition.r#type == kind);
     let condition = |kind: &str, (status, reason, message): ConditionText| {
         let same_status = before(kind).filter(|before| before.status == status);
@@ -60,7 +60,7 @@ fn summary(plan: &Plan, kind: NoteKind, reason_if_none: &'static str) -> Conditi
 }
 
 /// Why a component is not ready, with upstream's reasons.
-fn shortfall(view: &ClusterView<'_>, group: &ReplicaGroup<'_>) -> Option<(&'static str, String)> {
+fn shortfall(view: &ClusterView, group: &ReplicaGroup) -> Option<(&'static str, String)> {
     const BEHIND: &str = "StatefulSetNotUpToDate";
     let component = group.component;
     if group.is_suspended() {
@@ -77,19 +77,15 @@ fn shortfall(view: &ClusterView<'_>, group: &ReplicaGroup<'_>) -> Option<(&'stat
     {
         return Some((BEHIND, format!("{component} is scaling to {}", count(group.desired.len(), "pod"))));
     }
-    if phase(view, group) == "Upgrade" || !is_current(view, group) {
+    if phase(view, group) == "Upgrade" || !group.is_current() {
         return Some((BEHIND, format!("{component} is not yet on the pod template that the spec asks for")));
     }
-    let is_well =
-        |ordinal: &u32| group.replica(*ordinal).is_some_and(|replica| replica.is_well() && !replica.is_draining());
-    let sick = group.desired.iter().find(|ordinal| !is_well(ordinal))?;
-    let reason = match component {
-        Component::Pd => "PDUnhealthy",
-        Component::Tikv => "TiKVStoreNotUp",
-        Component::Tiflash => "TiFlashStoreNotUp",
-        _ => "TiDBUnhealthy",
+    let is_well = |ordinal: &u32| {
+        group.replica(*ordinal).is_some_and(|replica| replica.is_fully_healthy() && !replica.is_draining())
     };
-    let pod = component.pod_name(view.name(), sick);
+    let sick = group.desired.iter().find(|ordinal| !is_well(ordinal))?;
+    let reason = component.row().unready_reason;
+    let pod = group.pod_name(sick);
     Some(match group.replica(sick) {
         Some(replica) if replica.is_ready() && !view.knows_members(component) => (reason, view.pd_trouble()),
         Some(replica) => (reason, format!("{pod} {}", replica.trouble())),

@@ -11,10 +11,11 @@ use k8s_openapi::api::apps::v1::StatefulSetStatus;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::observed::{Observation, Revision, Workload};
-use super::plan::{ClusterView, Plan, Replica, ReplicaGroup, failover_uid};
-use crate::cluster::Component;
 use crate::cluster::status::{ComponentStatus, Empty, FailureStatus, MemberStatus, Status, StoreStatus, VolumeStatus};
+use crate::cluster::{Component, Role};
 use crate::pd_model::{PdMember, Store, StoreState};
+use crate::planner::plan::Plan;
+use crate::planner::view::{ClusterView, Replica, ReplicaGroup};
 use crate::values::Digest;
 
 /// The status to write, or `None` if the stored one will do. `generation` is the cluster's, before that write.
@@ -56,10 +57,10 @@ fn time(at: Timestamp) -> Option<Time> {
     Timestamp::from_second(at.as_second()).ok().map(Time)
 }
 
-fn component_status(view: &ClusterView<'_>, group: &ReplicaGroup<'_>, stored: &ComponentStatus) -> ComponentStatus {
+fn component_status(view: &ClusterView, group: &ReplicaGroup, stored: &ComponentStatus) -> ComponentStatus {
     let mut status = ComponentStatus { volumes: volumes(group), ..ComponentStatus::default() };
     add_failures(view, group, &mut status);
-    if group.workload.is_none() && group.pods().next().is_none() {
+    if group.is_absent() {
         if group.is_suspended() {
             (status.phase, status.image) = ("Suspend".into(), stored.image.clone());
         }
@@ -68,9 +69,9 @@ fn component_status(view: &ClusterView<'_>, group: &ReplicaGroup<'_>, stored: &C
     status.phase = phase(view, group).into();
     status.image = group.workload.map_or(&stored.image, |set| &set.image).clone();
     status.stateful_set = group.workload.map(|set| stateful_set(group, set));
-    match group.component {
-        Component::Pd => add_members(view, group, stored, &mut status),
-        Component::Tidb => {
+    match group.component.role() {
+        Role::Quorum => add_members(view, group, stored, &mut status),
+        Role::Stateless => {
             for (replica, pod) in group.replicas.iter().filter_map(|replica| Some((replica, replica.pod?))) {
                 let member = member_status(view, stored, &pod.handle.name, replica.is_healthy());
                 status
@@ -78,18 +79,17 @@ fn component_status(view: &ClusterView<'_>, group: &ReplicaGroup<'_>, stored: &C
                     .insert(member.name.clone(), MemberStatus { node: pod.node.clone().unwrap_or_default(), ..member });
             }
         }
-        _ => add_stores(view, group, stored, &mut status),
+        Role::Store => add_stores(view, group, stored, &mut status),
     }
     status
 }
 
-fn phase(view: &ClusterView<'_>, group: &ReplicaGroup<'_>) -> &'static str {
-    let is_restarting = view.state.restart.as_ref().is_some_and(|restart| restart.component == group.component);
+fn phase(view: &ClusterView, group: &ReplicaGroup) -> &'static str {
     if group.is_suspended() {
         "Suspend"
     } else if group.workload.is_some_and(|set| set.ordinals != group.desired) {
         "Scale"
-    } else if is_restarting || group.replicas.iter().any(|replica| group.is_outdated(replica)) {
+    } else if view.state.restarts(group.component) || group.outdated().next().is_some() {
         "Upgrade"
     } else {
         "Normal"
@@ -97,16 +97,16 @@ fn phase(view: &ClusterView<'_>, group: &ReplicaGroup<'_>) -> &'static str {
 }
 
 /// From our own revisions: under `OnDelete`, a StatefulSet's status need never show a roll as finished.
-fn stateful_set(group: &ReplicaGroup<'_>, set: &Workload) -> StatefulSetStatus {
+fn stateful_set(group: &ReplicaGroup, set: &Workload) -> StatefulSetStatus {
     let name = |revision: &Revision| {
         let digest = Digest::of([revision.template.unwrap_or_default().to_string().as_str(), &revision.config_map]);
         Some(format!("{}-{:.10}", set.handle.name, digest.to_string()))
     };
-    let pods = |test: &dyn Fn(&Replica<'_>) -> bool| {
+    let pods = |test: &dyn Fn(&Replica) -> bool| {
         group.replicas.iter().filter(|replica| replica.pod.is_some() && test(replica)).count() as i32
     };
     let running = |revision: &Revision| Some(pods(&|replica| replica.pod.is_some_and(|pod| pod.revision == *revision)));
-    let old = group.replicas.iter().find(|replica| group.is_outdated(replica)).and_then(|replica| replica.pod);
+    let old = group.outdated().next().and_then(|replica| replica.pod);
     let current = old.map_or(&set.revision, |pod| &pod.revision);
     StatefulSetStatus {
         replicas: pods(&|_| true),
@@ -119,18 +119,13 @@ fn stateful_set(group: &ReplicaGroup<'_>, set: &Workload) -> StatefulSetStatus {
     }
 }
 
-fn member_status(view: &ClusterView<'_>, stored: &ComponentStatus, name: &str, health: bool) -> MemberStatus {
+fn member_status(view: &ClusterView, stored: &ComponentStatus, name: &str, health: bool) -> MemberStatus {
     let before = stored.members.get(name).or(stored.peer_members.get(name)).filter(|before| before.health == health);
     let last_transition_time = before.and_then(|before| before.last_transition_time.clone()).or(time(view.now));
     MemberStatus { name: name.to_owned(), health, last_transition_time, ..MemberStatus::default() }
 }
 
-fn add_members(
-    view: &ClusterView<'_>,
-    group: &ReplicaGroup<'_>,
-    stored: &ComponentStatus,
-    status: &mut ComponentStatus,
-) {
+fn add_members(view: &ClusterView, group: &ReplicaGroup, stored: &ComponentStatus, status: &mut ComponentStatus) {
     status.synced = Some(view.pd.is_some());
     let Some(pd) = view.pd else {
         (status.members, status.peer_members) = (stored.members.clone(), stored.peer_members.clone());
@@ -138,11 +133,11 @@ fn add_members(
     };
     for member in pd.members.iter().filter(|member| !member.name.is_empty()) {
         let PdMember { name, member_id, client_urls, .. } = member;
-        let replica = group.replicas.iter().find(|replica| replica.holder() == Some(*member_id));
+        let replica = group.replica_of(*member_id);
         let described = MemberStatus {
             id: Some(member_id.to_string()),
             client_url: Some(client_urls.first().cloned().unwrap_or_default()),
-            ..member_status(view, stored, name, replica.map_or(member.alive == Some(true), Replica::is_healthy))
+            ..member_status(view, stored, name, view.is_healthy(member))
         };
         if *member_id == pd.leader {
             status.leader = Some(described.clone());
@@ -151,12 +146,7 @@ fn add_members(
     }
 }
 
-fn add_stores(
-    view: &ClusterView<'_>,
-    group: &ReplicaGroup<'_>,
-    stored: &ComponentStatus,
-    status: &mut ComponentStatus,
-) {
+fn add_stores(view: &ClusterView, group: &ReplicaGroup, stored: &ComponentStatus, status: &mut ComponentStatus) {
     let is_tikv = group.component == Component::Tikv;
     status.synced = view.stores().map(|_| true);
     let Some(stores) = view.stores() else {
@@ -179,39 +169,39 @@ fn add_stores(
     }
 }
 
-fn store_status(view: &ClusterView<'_>, store: &Store, before: Option<&StoreStatus>) -> StoreStatus {
-    let (host, state) = (store.meta.address.split(':').next().unwrap_or_default(), store.meta.state.name());
+fn store_status(view: &ClusterView, store: &Store, before: Option<&StoreStatus>) -> StoreStatus {
+    let (host, state) = (store.meta.address.split(':').next().unwrap_or_default(), store.meta.state.to_string());
     let since = before.filter(|before| before.state == state).and_then(|before| before.last_transition_time.clone());
     StoreStatus {
         id: store.meta.id.to_string(),
         pod_name: host.split('.').next().unwrap_or_default().to_owned(),
         ip: host.to_owned(),
         leader_count: store.usage.leader_count.try_into().unwrap_or(i32::MAX),
-        state: state.to_owned(),
+        state,
         last_transition_time: since.or(time(view.now)),
     }
 }
 
-fn add_failures(view: &ClusterView<'_>, group: &ReplicaGroup<'_>, status: &mut ComponentStatus) {
+fn add_failures(view: &ClusterView, group: &ReplicaGroup, status: &mut ComponentStatus) {
     for failure in view.state.failures.iter().filter(|failure| failure.component == group.component) {
-        let (pod, id) = (group.component.pod_name(view.name(), failure.ordinal), failure.id.to_string());
+        let (pod, id) = (group.pod_name(failure.ordinal), failure.id.to_string());
         let entry =
             FailureStatus { pod_name: pod.clone(), created_at: time(failure.since), ..FailureStatus::default() };
         let pvc_uid_set = failure.claims.iter().map(|uid| (uid.clone(), Empty {})).collect();
-        match group.component {
-            Component::Tidb => status.failure_members.insert(pod, entry),
-            Component::Pd => status
+        match group.component.role() {
+            Role::Stateless => status.failure_members.insert(pod, entry),
+            Role::Quorum => status
                 .failure_members
                 .insert(pod, FailureStatus { member_id: id, pvc_uid_set, member_deleted: failure.spare, ..entry }),
-            component => {
-                status.failover_uid = failover_uid(&view.state, component).unwrap_or_default();
+            Role::Store => {
+                status.failover_uid = view.state.failover_uid(group.component).unwrap_or_default();
                 status.failure_stores.insert(id.clone(), FailureStatus { store_id: id, pvc_uid_set, ..entry })
             }
         };
     }
 }
 
-fn volumes(group: &ReplicaGroup<'_>) -> BTreeMap<String, VolumeStatus> {
+fn volumes(group: &ReplicaGroup) -> BTreeMap<String, VolumeStatus> {
     let volumes = group.spec.map(|spec| spec.volumes()).unwrap_or_default();
     let described = volumes.into_iter().filter_map(|volume| {
         let all = group

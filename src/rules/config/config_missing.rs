@@ -1,4 +1,3 @@
-use crate::cluster::Component;
 use crate::cluster::guard_policy::Level;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
@@ -22,7 +21,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     if edit.old.is_none() && edit.new.faults.iter().any(|fault| fault.field.starts_with("spec")) {
         return;
     }
-    for new in Component::NEED_CONFIG.into_iter().filter_map(|component| edit.new.component(component)) {
+    for new in edit.new.components().filter(|new| new.component.row().needs_config) {
         if new.own.config.is_none() && edit.old_component(new.component).is_none_or(|old| old.own.config.is_some()) {
             let harm = match edit.is_managed() {
                 true => format!("{} would lose all its settings at once", new.component),

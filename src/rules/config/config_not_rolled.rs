@@ -26,7 +26,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         if needs_restart(edit, old, new)
             && !old.is_suspended()
             && !restarts_pods(old, new, edit.install.reconciler)
-            && edit.has_started(new.component)
+            && edit.has_run(new.component)
         {
             let harm = format!("No {} pod restarts, so each takes it up only at its next restart", new.component);
             let strategy = if new.own.config_update_strategy.is_some() { new.block() } else { "spec".into() };

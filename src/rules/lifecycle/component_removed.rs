@@ -1,6 +1,6 @@
 use crate::cluster::guard_policy::Level;
-use crate::cluster::{Component, Resolved};
-use crate::facts::Source;
+use crate::cluster::{Component, Resolved, Role};
+use crate::facts::{Membership, Source};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::values::text::count;
 
@@ -23,7 +23,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     let removed = edit.old.into_iter().flat_map(|old| old.components());
     for old in removed.filter(|old| edit.new.component(old.component).is_none()) {
         let (members, source) = members(edit, old);
-        if members > 0 && edit.has_started(old.component) {
+        if members > 0 && edit.has_run(old.component) {
             let harm = format!(
                 "{} would run on, with nothing to drain or manage it",
                 count(members, &format!("{} member", old.component))
@@ -36,18 +36,9 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
 }
 
 fn members(edit: &Edit<'_>, old: Resolved<'_>) -> (u64, Source) {
-    let counted = match old.component {
-        Component::Pd => {
-            edit.facts.voters(old.cluster).filter(|roster| roster.knows_health || roster.source == Source::Pd).map(
-                |roster| (roster.members.iter().filter(|voter| voter.ordinal.is_some()).count() as u64, roster.source),
-            )
-        }
-        Component::Tikv | Component::Tiflash => edit
-            .facts
-            .seats(old.cluster, old.component)
-            .map(|roster| (roster.members.iter().filter(|seat| seat.ordinal.is_some()).count() as u64, roster.source)),
-        _ => None,
-    };
+    // A status that is not synced may list PD members that have long left.
+    let is_current = |all: &Membership| all.knows_health || all.source == Source::Pd || old.component != Component::Pd;
+    let counted = edit.members(old.component).filter(is_current).map(|all| (all.ordinals().count() as u64, all.source));
     counted.unwrap_or_else(|| {
         let set = old.cluster.status().and_then(|status| status.stateful_set(old.component));
         let listed = edit
@@ -55,7 +46,7 @@ fn members(edit: &Edit<'_>, old: Resolved<'_>) -> (u64, Source) {
             .filter(|_| old.component == Component::Tidb)
             .map_or(0, |tidb| tidb.members.len());
         let pods = set.map_or(0, |set| u64::from(set.replicas.max(0).unsigned_abs())).max(listed as u64);
-        let is_stopped = !Component::STATEFUL.contains(&old.component)
+        let is_stopped = old.component.role() == Role::Stateless
             && old.is_suspended()
             && edit.status(old.component).is_some_and(|status| status.phase == "Suspend");
         if pods > 0 || is_stopped { (pods, Source::Status) } else { (old.replicas().into(), Source::OldSpec) }

@@ -27,7 +27,7 @@ pub static RULE: Rule = Rule {
 fn check(edit: &Edit<'_>, report: &mut Report) {
     let (Some(old), new) = (edit.old, edit.new) else { return };
     let is_selected = || edit.facts.workloads.get().is_ok_and(|sets| sets.select_instance(new.instance()));
-    if old.instance() != new.instance() && !is_selected() && edit.any_has_started() {
+    if old.instance() != new.instance() && !is_selected() && edit.any_has_run() {
         report.add(
             format!("metadata.labels[{}]", keys::INSTANCE_LABEL),
             format!("{} -> {}", echo(old.instance()), echo(new.instance())),
@@ -39,7 +39,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         );
     }
     let (was, is) = (&old.spec.cluster_domain, &new.spec.cluster_domain);
-    if was != is && !is_advertised(edit, old, is) && edit.any_has_started() {
+    if was != is && !is_advertised(edit, old, is) && edit.any_has_run() {
         let (harm, fix) = match was.is_empty() {
             true => (
                 "Every member's address changes, while PD keeps its members' old peer URLs",
@@ -54,7 +54,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             was.is_empty();
     }
     let target = |cluster| target(cluster, [was, is]);
-    if target(old) != target(new) && edit.any_has_started() {
+    if target(old) != target(new) && edit.any_has_run() {
         let name = |cluster| target(cluster).map_or("none".into(), |target| echo(&target));
         let harm = "The members hold one cluster's data, and would be pointed at another PD";
         let fix = "keep it; to join another cluster, create a new TidbCluster and scale this one in";

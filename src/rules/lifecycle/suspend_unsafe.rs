@@ -22,7 +22,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
-    for movement in Component::STATEFUL.into_iter().filter_map(|component| edit.shrinkage(component)) {
+    for movement in Component::stateful().filter_map(|component| edit.shrinkage(component)) {
         if (movement.old.is_suspended() || movement.new.is_suspended()) && !leavers_never_existed(edit, &movement) {
             let harm = format!(
                 "{} is suspended, so {} would go without being drained",
@@ -40,7 +40,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     let Some((old, new)) = edit.both(Component::Pd) else { return };
     let before = stores_without_pd(old.cluster);
     let stranded = list(stores_without_pd(new.cluster).into_iter().filter(|store| !before.contains(store)));
-    if !stranded.is_empty() && edit.has_started(Component::Pd) {
+    if !stranded.is_empty() && edit.has_run(Component::Pd) {
         let field =
             if new.own.suspend_action.is_some() { new.field("suspendAction") } else { "spec.suspendAction".into() };
         let fix = "suspend and resume the whole cluster, with spec.suspendAction alone";
@@ -50,9 +50,8 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
 
 /// The component has volumes, and none of them is a leaver's.
 fn leavers_never_existed(edit: &Edit<'_>, movement: &Movement<'_>) -> bool {
-    let claims = edit.facts.claims.get().into_iter().flatten().filter(|claim| !claim.is_retired);
-    let ordinals: Vec<_> = claims.filter_map(|claim| claim.ordinal(edit.new.name(), movement.new.component)).collect();
-    !ordinals.is_empty() && !ordinals.into_iter().any(|ordinal| movement.leaving.contains(ordinal))
+    let with_data = edit.facts.ordinals_with_data(edit.new, movement.new.component).unwrap_or_default();
+    !with_data.is_empty() && with_data.shared_with(&movement.leaving).is_empty()
 }
 
 fn stores_without_pd(cluster: &TidbCluster) -> Vec<Component> {
@@ -61,5 +60,5 @@ fn stores_without_pd(cluster: &TidbCluster) -> Vec<Component> {
     }
     let runs =
         |store: &Component| cluster.component(*store).is_some_and(|one| one.replicas() > 0 && !one.is_suspended());
-    [Component::Tikv, Component::Tiflash].into_iter().filter(runs).collect()
+    Component::stores().filter(runs).collect()
 }

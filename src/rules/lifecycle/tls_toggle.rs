@@ -28,13 +28,13 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     let Some(old) = edit.old.filter(|old| old.spec.tls_cluster.enabled != turns_on) else { return };
     let urls = advertised_urls(edit, old);
     let never_rolled_out = !urls.is_empty() && urls.iter().all(|url| url.starts_with("https:") == turns_on);
-    if never_rolled_out || !edit.any_has_started() {
+    if never_rolled_out || !edit.any_has_run() {
         return;
     }
     let change = format!("{} -> {turns_on}", !turns_on);
     let replicas = (old.replicas(Component::Pd), edit.new.replicas(Component::Pd));
-    let (members, source) = match edit.facts.voters(old) {
-        Some(roster) => (roster.members.len(), roster.source),
+    let (members, source) = match edit.members(Component::Pd) {
+        Some(listed) => (listed.members.len(), listed.source),
         None => (replicas.0 as usize, Source::OldSpec),
     };
     if turns_on && members == 1 && replicas == (1, 1) {

@@ -1,12 +1,13 @@
+use semver::Version;
+
 use crate::cluster::guard_policy::Level;
-use crate::cluster::{Component, Resolved};
+use crate::cluster::{Component, Resolved, Role};
 use crate::facts::{PdMembers, Source};
 use crate::pd_model::StoreState;
 use crate::rules::rollout::latest_pods_came_up;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::values::text::{echo_name, list};
 use crate::values::version;
-use crate::values::version::Version;
 
 pub static RULE: Rule = Rule {
     id: "version-downgrade",
@@ -31,11 +32,11 @@ pub static RULE: Rule = Rule {
 fn check(edit: &Edit<'_>, report: &mut Report) {
     // One `spec.version` serves several components, and earns one finding.
     let mut found = std::collections::BTreeMap::<_, Vec<Component>>::new();
-    for (old, new) in Component::CORE.into_iter().filter_map(|component| edit.both(component)) {
+    for (old, new) in Component::managed().filter_map(|component| edit.both(component)) {
         if old.tag() == new.tag() || (old.version().is_some() && new.version() >= old.version()) {
             continue;
         }
-        let ran = match (has_run(edit, old), new.version()) {
+        let ran = match (version_that_ran(edit, old), new.version()) {
             (Ran::Nothing | Ran::UnknownVersion, Some(wanted))
                 if let Some(floor) = lowest_store_version(edit, old).filter(|floor| wanted < *floor) =>
             {
@@ -49,7 +50,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             (Ran::Version(ran, source), Some(_)) => Some((ran, source)),
             (Ran::UnknownVersion, _) | (_, None) => None,
         };
-        if edit.has_started(new.component) {
+        if edit.has_run(new.component) {
             let field = if old.own.version.is_some() && new.own.version.is_none() {
                 old.version_field()
             } else {
@@ -82,7 +83,7 @@ enum Ran {
     Nothing,
 }
 
-fn has_run(edit: &Edit<'_>, old: Resolved<'_>) -> Ran {
+fn version_that_ran(edit: &Edit<'_>, old: Resolved<'_>) -> Ran {
     if let Some(reported) = reported_by_pd(edit, old) {
         return Ran::Version(reported, Source::Pd);
     }
@@ -96,23 +97,23 @@ fn has_run(edit: &Edit<'_>, old: Resolved<'_>) -> Ran {
 
 /// PD's `cluster-version`, which every store has reached.
 fn lowest_store_version(edit: &Edit<'_>, old: Resolved<'_>) -> Option<Version> {
-    let config = matches!(old.component, Component::Tikv | Component::Tiflash).then(|| edit.facts.pd.config.get())?;
+    let config = (old.component.role() == Role::Store).then(|| edit.facts.pd.config.get())?;
     version::parse(config.ok()?.get("cluster-version")?.as_str()?)
 }
 
 fn reported_by_pd(edit: &Edit<'_>, old: Resolved<'_>) -> Option<Version> {
     let is_own = |address: &str| old.cluster.ordinal_at(old.component, address).is_some();
-    match old.component {
-        Component::Pd => {
+    match old.component.role() {
+        Role::Quorum => {
             let Ok(PdMembers::Led(live)) = edit.facts.pd.members.get() else { return None };
             let own = live.members.iter().filter(|member| member.urls().any(is_own));
             own.filter_map(|member| version::parse(&member.binary_version)).max()
         }
-        Component::Tikv | Component::Tiflash => {
+        Role::Store => {
             let stores = edit.facts.pd.stores.get().ok()?.iter().map(|store| &store.meta);
             let own = stores.filter(|store| store.state != StoreState::Tombstone && is_own(&store.address));
             own.filter_map(|store| version::parse(&store.version)).max()
         }
-        _ => None,
+        Role::Stateless => None,
     }
 }

@@ -67,7 +67,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     let syncs = edit.new.syncs_pd_config(edit.install.reconciler);
     let changed = after.iter().filter(|(key, wanted)| before.get(*key).is_none_or(|old| old.value != wanted.value));
     let by_hand = changed.map(|(_, wanted)| wanted).filter(|wanted| !(syncs && wanted.setting.can_sync()));
-    let by_hand = by_hand.filter(|_| edit.has_started(Component::Pd));
+    let by_hand = by_hand.filter(|_| edit.has_run(Component::Pd));
     let all_unmet: Vec<_> = by_hand.filter_map(|wanted| unmet(edit, old, &before, wanted)).collect();
     for one in &all_unmet {
         let (key, value) = (one.wanted.setting.key.as_str(), &one.wanted.value);
@@ -86,7 +86,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
 
     let is_removed = |key: &str| !after.contains_key(key) && config::get_any_case(&new_table, key).is_none();
     for (key, was) in before.iter().filter(|(key, _)| is_removed(key) && !is_repair(key)) {
-        if edit.has_started(Component::Pd) {
+        if edit.has_run(Component::Pd) {
             let reset = was
                 .setting
                 .default(version.as_ref())

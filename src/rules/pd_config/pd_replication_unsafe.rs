@@ -32,15 +32,15 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     }
     let in_spec = |pd: Resolved<'_>| settings::max_replicas(&pd.config().table().ok()?);
     let Some(wanted) = in_spec(new).filter(|wanted| in_spec(old) != Some(*wanted)) else { return };
-    let roster = edit.facts.seats(old.cluster, Component::Tikv);
+    let listed = edit.members(Component::Tikv);
     let (held, held_source) = match edit.facts.pd.config.get().ok().and_then(|config| config.max_replicas()) {
         Some(live) => (live, Source::Pd),
         None => (in_spec(old).unwrap_or(DEFAULT_MAX_REPLICAS), Source::OldSpec),
     };
     let desired = edit.desired(edit.new, Component::Tikv);
     let added = desired.without(&edit.desired(old.cluster, Component::Tikv));
-    let (stores, stores_source) = roster.map_or((desired.len(), Source::OldSpec), |roster| {
-        (stores_staying(&roster.members, &desired, &added), roster.source)
+    let (stores, stores_source) = listed.map_or((desired.len(), Source::OldSpec), |listed| {
+        (stores_staying(&listed.members, &desired, &added), listed.source)
     });
     let (harm, fix, source) = if wanted > held && wanted > stores {
         let harm = format!("With {}, every region would stay short of replicas", count(stores, "TiKV store"));
@@ -54,7 +54,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     } else {
         return;
     };
-    if edit.has_started(Component::Pd) {
+    if edit.has_run(Component::Pd) {
         let file = new.config();
         report
             .add(file.field(), format!("{MAX_REPLICAS} {held} -> {wanted}"), harm, fix)

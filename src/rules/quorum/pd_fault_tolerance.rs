@@ -21,9 +21,9 @@ pub static RULE: Rule = Rule {
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
     let Some(movement) = edit.shrinkage(Component::Pd).filter(|movement| movement.after.len() < 3) else { return };
-    let (peers, source) = match edit.facts.voters(movement.old.cluster) {
-        Some(roster) if !roster.members.iter().any(|voter| movement.takes(voter.ordinal)) => return,
-        Some(roster) => (roster.members.iter().filter(|voter| voter.ordinal.is_none()).count() as u64, roster.source),
+    let (peers, source) = match edit.members(Component::Pd) {
+        Some(listed) if !listed.has_any_of(&movement.leaving) => return,
+        Some(listed) => (listed.members.iter().filter(|voter| voter.ordinal.is_none()).count() as u64, listed.source),
         None => (0, Source::OldSpec),
     };
     let staying = movement.after.len() + peers;

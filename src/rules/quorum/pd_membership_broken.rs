@@ -42,14 +42,16 @@ fn audit(edit: &Edit<'_>, report: &mut Report) {
         let fix = format!("run `{pd_ctl} member delete id {id}`, then delete its pod");
         report.add(&field, change, "It blocks every later join, its own too", fix).according_to(Source::Pd);
     }
-    let Some(roster) = edit.facts.voters(edit.new) else { return };
+    let Some(listed) = edit.members(Component::Pd) else { return };
     let is_unstarted = |name: &str| unstarted.iter().any(|member| member.host().is_some_and(|host| host.pod == name));
-    let dead =
-        roster.members.iter().filter(|voter| voter.ordinal.is_some() && !voter.healthy && !is_unstarted(&voter.name));
+    let dead = listed
+        .members
+        .iter()
+        .filter(|voter| voter.ordinal.is_some() && !voter.is_healthy() && !is_unstarted(&voter.name));
     let dead = list(dead.map(|voter| &voter.name));
     if !dead.is_empty() {
         let fix = format!("revive it, or run `{pd_ctl} member delete name NAME` and then delete its pod and PVC");
         let harm = "No member can join meanwhile, and PD survives one failure fewer";
-        report.add(field, format!("{dead} does not answer"), harm, fix).according_to(roster.source);
+        report.add(field, format!("{dead} does not answer"), harm, fix).according_to(listed.source);
     }
 }

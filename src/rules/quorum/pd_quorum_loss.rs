@@ -1,6 +1,6 @@
 use crate::cluster::Component;
 use crate::cluster::guard_policy::Level;
-use crate::facts::{Membership, Source, Voter};
+use crate::facts::{Member, Membership, Source};
 use crate::rules::movement::Movement;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::safety;
@@ -32,8 +32,8 @@ pub static RULE: Rule = Rule {
 fn check(edit: &Edit<'_>, report: &mut Report) {
     let Some(movement) = edit.shrinkage(Component::Pd) else { return };
     let (running, field, change) = (movement.old.cluster, movement.field(), movement.change());
-    let roster = edit.facts.voters(running);
-    if roster.as_ref().is_some_and(|roster| !roster.members.iter().any(|voter| movement.takes(voter.ordinal))) {
+    let listed = edit.members(Component::Pd);
+    if listed.as_ref().is_some_and(|listed| !listed.has_any_of(&movement.leaving)) {
         return;
     }
     if let Some(source) = edit.facts.pd_is_down(running).filter(|_| movement.new.replicas() == 0) {
@@ -44,17 +44,17 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             .only_warn();
         return;
     }
-    let source = roster.as_ref().map_or(Source::OldSpec, |roster| roster.source);
-    match risk(&movement, roster.as_ref()) {
+    let source = listed.as_ref().map_or(Source::OldSpec, |listed| listed.source);
+    match risk(&movement, listed.as_ref()) {
         Err(risk) => {
-            let voters = roster.as_ref().map_or(&[][..], |roster| &roster.members);
+            let voters = listed.as_ref().map_or(&[][..], |listed| &listed.members);
             let (harm, fix) = explain(&risk, voters, movement.new.replicas());
             // A joined cluster's peers are listed nowhere in its manifest.
             let has_unseen_peers =
-                roster.is_none() && (running.joins().is_some() || !running.spec.pd_addresses.is_empty());
+                listed.is_none() && (running.joins().is_some() || !running.spec.pd_addresses.is_empty());
             report.add(field, change, harm, fix).according_to(source).is_only_warning = has_unseen_peers;
         }
-        Ok(()) if roster.is_some_and(|roster| roster.knows_health) => {}
+        Ok(()) if listed.is_some_and(|listed| listed.knows_health) => {}
         Ok(()) => {
             let harm = "The members' health is unknown, and this is safe only while those that stay are healthy";
             report
@@ -65,9 +65,9 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     }
 }
 
-fn risk(movement: &Movement<'_>, roster: Option<&Membership<Voter>>) -> Result<(), QuorumRisk> {
-    match roster {
-        Some(roster) => safety::pd_scale_in(&roster.members, &movement.after, &movement.added),
+fn risk(movement: &Movement<'_>, listed: Option<&Membership>) -> Result<(), QuorumRisk> {
+    match listed {
+        Some(listed) => safety::pd_scale_in(&listed.members, &movement.after, &movement.added),
         None => safety::removes_majority(movement.leaving.len(), movement.before.len() + movement.added.len()),
     }
 }
@@ -75,16 +75,16 @@ fn risk(movement: &Movement<'_>, roster: Option<&Membership<Voter>>) -> Result<(
 /// A scale-in that was admitted, and has since become unsafe.
 fn audit(edit: &Edit<'_>, report: &mut Report) {
     let Some(pd) = edit.new.component(Component::Pd) else { return };
-    let Some(roster) = edit.facts.voters(edit.new).filter(|roster| roster.knows_health) else { return };
+    let Some(listed) = edit.members(Component::Pd).filter(|listed| listed.knows_health) else { return };
     let desired = edit.desired(edit.new, Component::Pd);
-    if let Err(risk) = safety::pd_scale_in(&roster.members, &desired, &Ordinals::default()) {
-        let (harm, fix) = explain(&risk, &roster.members, pd.replicas());
-        report.add(pd.field("replicas"), "an unsafe scale-in is under way", harm, fix).according_to(roster.source);
+    if let Err(risk) = safety::pd_scale_in(&listed.members, &desired, &Ordinals::default()) {
+        let (harm, fix) = explain(&risk, &listed.members, pd.replicas());
+        report.add(pd.field("replicas"), "an unsafe scale-in is under way", harm, fix).according_to(listed.source);
     }
 }
 
-fn explain(risk: &QuorumRisk, voters: &[Voter], replicas: u32) -> (String, String) {
-    let sick = list(voters.iter().filter(|voter| !voter.healthy).map(|voter| &voter.name));
+fn explain(risk: &QuorumRisk, voters: &[Member], replicas: u32) -> (String, String) {
+    let sick = list(voters.iter().filter(|voter| !voter.is_healthy()).map(|voter| &voter.name));
     let heal = format!("bring {sick} back to health or let failover replace it");
     match risk {
         QuorumRisk::RemovesMajority { leaving, members } => {

@@ -21,14 +21,14 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
-    for movement in Component::STATEFUL.into_iter().filter_map(|component| edit.shrinkage(component)) {
+    for movement in Component::stateful().filter_map(|component| edit.shrinkage(component)) {
         let fix = "let the rollout finish, then scale in";
         let changes_version = |component| edit.both(component).is_some_and(|(old, new)| old.tag() != new.tag());
-        if let Some(rolling) = Component::CORE.into_iter().find(|one| edit.status(*one).is_some_and(is_mid_rollout)) {
+        if let Some(rolling) = Component::managed().find(|one| edit.status(*one).is_some_and(is_mid_rollout)) {
             let harm =
                 format!("{rolling} is being upgraded, and would stay half upgraded until the members have drained");
             report.add(movement.field(), movement.change(), harm, fix).according_to(Source::Status);
-        } else if Component::CORE.into_iter().any(changes_version) {
+        } else if Component::managed().any(changes_version) {
             let harm =
                 "The version changes too, and the cluster would stay half upgraded until the members have drained";
             report.add(movement.field(), movement.change(), harm, fix);

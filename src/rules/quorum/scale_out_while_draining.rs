@@ -25,15 +25,15 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     if edit.is_managed() {
         return;
     }
-    let movements = [Component::Tikv, Component::Tiflash].into_iter().filter_map(|component| edit.movement(component));
+    let movements = Component::stores().filter_map(|component| edit.movement(component));
     for movement in movements.filter(|movement| !movement.added.is_empty() && may_have_stores(edit, movement)) {
-        let Some(roster) = edit.facts.seats(movement.old.cluster, movement.old.component) else { continue };
-        let returning = roster.members.iter().filter(|seat| seat.ordinal.is_some_and(|n| movement.added.contains(n)));
-        let draining = list(returning.filter(|seat| seat.state == StoreState::Offline).map(|seat| &seat.name));
+        let Some(listed) = edit.members(movement.old.component) else { continue };
+        let returning = listed.members.iter().filter(|store| store.ordinal.is_some_and(|n| movement.added.contains(n)));
+        let draining = list(returning.filter(|store| store.state == StoreState::Offline).map(|store| &store.name));
         if !draining.is_empty() {
             let harm = format!("The store of {draining} is Offline, and would still become a tombstone under its pod");
             let fix = format!("also run `{} store cancel-delete ID`, or let the scale-in finish first", edit.pd_ctl());
-            report.add(movement.field(), movement.change(), harm, fix).according_to(roster.source);
+            report.add(movement.field(), movement.change(), harm, fix).according_to(listed.source);
         }
     }
 }

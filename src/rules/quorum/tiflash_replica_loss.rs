@@ -1,6 +1,6 @@
 use crate::cluster::Component;
 use crate::cluster::guard_policy::Level;
-use crate::facts::{Seat, Source};
+use crate::facts::{Member, Source};
 use crate::pd_model::StoreState;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::safety::stores_staying;
@@ -26,9 +26,9 @@ pub static RULE: Rule = Rule {
 fn check(edit: &Edit<'_>, report: &mut Report) {
     let Some(movement) = edit.shrinkage(Component::Tiflash) else { return };
     let placement = edit.facts.pd.placement.get();
-    let staying = match edit.facts.seats(movement.old.cluster, Component::Tiflash) {
-        Some(roster) if !roster.members.iter().any(|seat| movement.takes(seat.ordinal)) => return,
-        Some(roster) => stores_staying(&roster.members, &movement.after, &movement.added),
+    let staying = match edit.members(Component::Tiflash) {
+        Some(listed) if !listed.has_any_of(&movement.leaving) => return,
+        Some(listed) => stores_staying(&listed.members, &movement.after, &movement.added),
         None => movement.after.len(),
     };
     let (field, change) = (movement.field(), movement.change());
@@ -50,11 +50,11 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
 fn audit(edit: &Edit<'_>, report: &mut Report) {
     let Some(tiflash) = edit.new.component(Component::Tiflash) else { return };
     let (placement, desired) = (edit.facts.pd.placement.get(), edit.desired(edit.new, Component::Tiflash));
-    let seats = edit.facts.seats(edit.new, Component::Tiflash).map(|roster| roster.members).unwrap_or_default();
+    let stores = edit.members(Component::Tiflash).map(|listed| listed.members).unwrap_or_default();
     let is_leaving =
-        |seat: &&Seat| seat.ordinal.is_some_and(|n| !desired.contains(n) || seat.state == StoreState::Offline);
-    let leavers = list(seats.iter().filter(is_leaving).map(|seat| &seat.name));
-    let staying = stores_staying(&seats, &desired, &Ordinals::default());
+        |store: &&Member| store.ordinal.is_some_and(|n| !desired.contains(n) || store.state == StoreState::Offline);
+    let leavers = list(stores.iter().filter(is_leaving).map(|store| &store.name));
+    let staying = stores_staying(&stores, &desired, &Ordinals::default());
     match placement {
         _ if leavers.is_empty() => {}
         Ok(Some(needed)) if staying < needed.tiflash => {

@@ -27,13 +27,12 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     let live_ratio =
         edit.facts.pd.config.get().ok().and_then(|config| config.get("schedule.low-space-ratio")?.as_f64());
     let stores = match edit.facts.pd.stores.get() {
-        Ok(stores) => stores.iter().filter(|store| store.component() == Some(Component::Tikv)),
+        Ok(stores) => stores.iter().filter(|store| store.is_live(Component::Tikv)),
         Err(why) => return report.lacks("the stores' disk usage", why),
     };
     let ordinal = |store: &Store| movement.old.cluster.ordinal_at(Component::Tikv, &store.meta.address);
-    let (staying, leaving): (Vec<_>, Vec<_>) = stores
-        .filter(|store| store.meta.state != StoreState::Tombstone)
-        .partition(|store| movement.keeps(ordinal(store)) && store.meta.state == StoreState::Up);
+    let (staying, leaving): (Vec<_>, Vec<_>) =
+        stores.partition(|store| movement.keeps(ordinal(store)) && store.meta.state == StoreState::Up);
     if staying.is_empty() || !leaving.iter().any(|store| movement.takes(ordinal(store))) {
         return;
     }

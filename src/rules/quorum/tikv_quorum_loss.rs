@@ -1,8 +1,8 @@
 use crate::cluster::guard_policy::Level;
 use crate::cluster::{Component, TidbCluster};
-use crate::facts::{Seat, Source};
+use crate::facts::{Member, Source};
 use crate::pd_model::demand::Demand;
-use crate::pd_model::{Store, StoreState, settings};
+use crate::pd_model::{Store, StoreState, pod_of, settings};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::safety::{stranded, up_stores_staying};
 use crate::values::Ordinals;
@@ -36,22 +36,22 @@ pub static RULE: Rule = Rule {
 fn check(edit: &Edit<'_>, report: &mut Report) {
     let Some(movement) = edit.shrinkage(Component::Tikv) else { return };
     let running = movement.old.cluster;
-    let (roster, (needed, needed_source)) = (edit.facts.seats(running, Component::Tikv), replica_count(edit, running));
-    let (staying, source) = match &roster {
-        Some(roster) if !roster.members.iter().any(|seat| movement.takes(seat.ordinal)) => return,
-        Some(roster) => (up_stores_staying(&roster.members, &movement.after, &movement.added), roster.source),
+    let (listed, (needed, needed_source)) = (edit.members(Component::Tikv), replica_count(edit, running));
+    let (staying, source) = match &listed {
+        Some(listed) if !listed.has_any_of(&movement.leaving) => return,
+        Some(listed) => (up_stores_staying(&listed.members, &movement.after, &movement.added), listed.source),
         None => (movement.after.len(), Source::OldSpec),
     };
     if staying < needed {
-        let seats = roster.as_ref().map_or(&[][..], |roster| &roster.members);
+        let stores = listed.as_ref().map_or(&[][..], |listed| &listed.members);
         let harm = format!(
             "Each region has {}, but {} would stay Up, so the scale-in would never finish",
             replicas(needed, needed_source, source),
             count(staying, "store"),
         );
-        let fix = fix(edit, seats, &movement.after, needed - staying);
+        let fix = fix(edit, stores, &movement.after, needed - staying);
         // A joined cluster's peers are listed nowhere in its manifest.
-        let has_unseen_peers = roster.is_none() && (running.joins().is_some() || !running.spec.pd_addresses.is_empty());
+        let has_unseen_peers = listed.is_none() && (running.joins().is_some() || !running.spec.pd_addresses.is_empty());
         report.add(movement.field(), movement.change(), harm, fix).according_to(source).is_only_warning =
             has_unseen_peers;
     } else if let Some((harm, fix)) =
@@ -64,29 +64,28 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
 
 fn audit(edit: &Edit<'_>, report: &mut Report) {
     let Some(tikv) = edit.new.component(Component::Tikv) else { return };
-    let (roster, (needed, needed_source)) =
-        (edit.facts.seats(edit.new, Component::Tikv), replica_count(edit, edit.new));
-    let Some(roster) = roster else { return };
+    let (listed, (needed, needed_source)) = (edit.members(Component::Tikv), replica_count(edit, edit.new));
+    let Some(listed) = listed else { return };
     let desired = edit.desired(edit.new, Component::Tikv);
     let leaves = |ordinal, state| !desired.contains(ordinal) || state == StoreState::Offline;
-    let leavers = roster.members.iter().filter(|seat| seat.ordinal.is_some_and(|n| leaves(n, seat.state)));
-    let leavers = list(leavers.map(|seat| &seat.name));
-    let staying = up_stores_staying(&roster.members, &desired, &Ordinals::default());
+    let leavers = listed.members.iter().filter(|store| store.ordinal.is_some_and(|n| leaves(n, store.state)));
+    let leavers = list(leavers.map(|store| &store.name));
+    let staying = up_stores_staying(&listed.members, &desired, &Ordinals::default());
     let hazard = if leavers.is_empty() {
         None
     } else if staying < needed {
         let harm = format!(
             "Each region has {}, but only {staying} of the other stores are Up",
-            replicas(needed, needed_source, roster.source)
+            replicas(needed, needed_source, listed.source)
         );
-        Some((harm, fix(edit, &roster.members, &desired, needed - staying)))
+        Some((harm, fix(edit, &listed.members, &desired, needed - staying)))
     } else {
         misplacement(edit, edit.new, &desired, &Ordinals::default(), leaves)
     };
     if let Some((harm, fix)) = hazard {
         report
             .add(tikv.field("replicas"), format!("{leavers} can never finish leaving"), harm, fix)
-            .according_to(roster.source);
+            .according_to(listed.source);
     }
 }
 
@@ -104,9 +103,8 @@ fn misplacement(
         None => vec![Demand::of_config(pd.config.get().ok()?)?],
     };
     let (mut kept, mut leaving) = (Vec::<&Store>::new(), Vec::new());
-    for store in pd.stores.get().ok()?.iter().filter(|store| store.component() == Some(Component::Tikv)) {
+    for store in pd.stores.get().ok()?.iter().filter(|store| store.is_live(Component::Tikv)) {
         match (running.ordinal_at(Component::Tikv, &store.meta.address), store.meta.state) {
-            (_, StoreState::Tombstone) => {}
             (Some(ordinal), state) if leaves(ordinal, state) => leaving.push(store),
             (ordinal, StoreState::Up) if ordinal.is_none_or(|n| staying.contains(n) && !added.contains(n)) => {
                 kept.push(store)
@@ -115,7 +113,7 @@ fn misplacement(
         }
     }
     let stranded = stranded(&demands, &kept, &leaving, added.len())?;
-    let pod = echo_name(stranded.store.meta.address.split(['.', ':']).next()?);
+    let pod = echo_name(pod_of(&stranded.store.meta.address));
     let labels = stranded.store.meta.labels.iter();
     let labels = list(labels.map(|label| format!("{}={}", echo_name(&label.key), echo_name(&label.value))));
     let labels = if labels.is_empty() { "none".into() } else { labels };
@@ -139,10 +137,11 @@ fn replicas(needed: u64, source: Source, of_finding: Source) -> String {
     if source == of_finding { replicas } else { format!("{replicas} ({source})") }
 }
 
-fn fix(edit: &Edit<'_>, seats: &[Seat], staying: &Ordinals, short_by: u64) -> String {
-    let ailing =
-        seats.iter().filter(|seat| seat.state != StoreState::Up && seat.ordinal.is_none_or(|n| staying.contains(n)));
-    let ailing: Vec<_> = ailing.map(|seat| format!("{} ({})", seat.name, seat.state.name())).collect();
+fn fix(edit: &Edit<'_>, stores: &[Member], staying: &Ordinals, short_by: u64) -> String {
+    let ailing = stores
+        .iter()
+        .filter(|store| store.state != StoreState::Up && store.ordinal.is_none_or(|n| staying.contains(n)));
+    let ailing: Vec<_> = ailing.map(|store| format!("{} ({})", store.name, store.state)).collect();
     let enough = u64::from(edit.new.replicas(Component::Tikv)) + short_by;
     if (ailing.len() as u64) < short_by {
         let pd_ctl = edit.pd_ctl();

@@ -136,7 +136,7 @@ fn costs_no_pod(edit: &Edit<'_>, old: Resolved<'_>, new: Resolved<'_>) -> bool {
     let goes_back =
         || old.image() != new.image() && edit.status(old.component).is_some_and(|status| status.image == new.image());
     matches!(liveness(edit, old.scheduler()), Liveness::Expired(_))
-        && (goes_back() || edit.is_stuck(old) || !edit.has_started(old.component))
+        && (goes_back() || edit.is_stuck(old) || !edit.has_run(old.component))
 }
 
 /// The component's own field if it has or had one, else the cluster's.

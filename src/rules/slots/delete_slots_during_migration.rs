@@ -62,7 +62,7 @@ fn audit(edit: &Edit<'_>, report: &mut Report) {
 
 /// Whether a slots annotation is added or changed, as opposed to removed.
 fn sets_slots(old: &TidbCluster, new: &TidbCluster) -> bool {
-    Component::ALL.into_iter().any(|component| {
+    Component::all().any(|component| {
         new.slots_text(component).is_some()
             && (old.slots_text(component).is_none() || old.slots(component) != new.slots(component))
     })

@@ -24,7 +24,7 @@ fn audit(edit: &Edit<'_>, report: &mut Report) {
     match edit.facts.workloads.get() {
         Ok(sets) if sets.is_half_migrated() => {
             let [native, advanced] =
-                WorkloadKind::BOTH.map(|kind| list(Component::ALL.into_iter().filter(|c| sets.has(*c, kind))));
+                WorkloadKind::BOTH.map(|kind| list(Component::all().filter(|c| sets.has(*c, kind))));
             let fix = match edit.is_managed() {
                 true => format!("see what holds it in the conditions of `{}`", edit.kubectl("describe")),
                 false => {

@@ -1,5 +1,5 @@
 use crate::cluster::guard_policy::Level;
-use crate::cluster::{Component, TidbCluster, WorkloadKind, keys};
+use crate::cluster::{Component, Role, TidbCluster, WorkloadKind, keys};
 use crate::facts::Source;
 use crate::rules::movement::pod_names;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
@@ -27,7 +27,7 @@ pub static RULE: Rule = Rule {
 fn check(edit: &Edit<'_>, report: &mut Report) {
     let is_native = |cluster| edit.meant_kind(cluster) == Some(WorkloadKind::Native);
     let Some(old) = edit.old.filter(|old| is_native(edit.new) && !is_native(old)) else { return };
-    for component in Component::CORE {
+    for component in Component::managed() {
         let is_advanced = match edit.facts.workloads.get() {
             Ok(workloads) => workloads.has(component, WorkloadKind::Advanced),
             Err(_) => edit.meant_kind(old) == Some(WorkloadKind::Advanced) || !old.slots(component).is_empty(),
@@ -58,18 +58,9 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
 
 /// The ordinals that run now.
 fn members(edit: &Edit<'_>, old: &TidbCluster, component: Component) -> Option<(Ordinals, Option<Source>)> {
-    match component {
-        Component::Pd => {
-            let roster = edit.facts.voters(old)?;
-            Some((roster.members.iter().filter_map(|voter| voter.ordinal).collect(), Some(roster.source)))
-        }
-        Component::Tidb => {
-            let pods = edit.status(component)?.members.keys();
-            Some((pods.filter_map(|pod| component.ordinal_of(old.name(), pod)).collect(), Some(Source::Status)))
-        }
-        _ => {
-            let roster = edit.facts.seats(old, component)?;
-            Some((roster.members.iter().filter_map(|seat| seat.ordinal).collect(), Some(roster.source)))
-        }
+    if component.role() != Role::Stateless {
+        return edit.members(component).map(|all| (all.ordinals().collect(), Some(all.source)));
     }
+    let pods = edit.status(component)?.members.keys();
+    Some((pods.filter_map(|pod| component.ordinal_of(old.name(), pod)).collect(), Some(Source::Status)))
 }

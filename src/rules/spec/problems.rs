@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{Container, EnvVar};
+use semver::Version;
 
 use crate::cluster::spec::Resources;
 use crate::cluster::{Component, Resolved, TidbCluster, WorkloadKind, config, keys};
 use crate::json::decode::child_field;
 use crate::values::text::{echo, echo_name, is_dns_name};
-use crate::values::version::Version;
 use crate::values::{Quantity, duration};
 
 pub struct Problem {

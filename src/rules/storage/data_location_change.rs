@@ -33,7 +33,7 @@ const HARM: &str = "Nothing moves the data, so each server would restart without
 const FIX: &str = "keep it as it is";
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
-    for (old, new) in Component::STATEFUL.into_iter().filter_map(|component| edit.both(component)) {
+    for (old, new) in Component::stateful().filter_map(|component| edit.both(component)) {
         let (was, is) = (old.own, new.own);
         let is_untouched = was.data_sub_dir == is.data_sub_dir
             && was.config == is.config
@@ -52,12 +52,10 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
                 FIX,
             );
         } else if let (Some(before), Some(after)) = (edit.settings(old.config()), edit.settings(new.config())) {
-            match new.component {
-                Component::Tikv => tikv_moves((old, &before), (new, &after), &mut moves),
-                Component::Tiflash if was.config != is.config => {
-                    tiflash_moves((old, &before), (new, &after), &mut moves)
-                }
-                _ => {}
+            if new.component == Component::Tikv {
+                tikv_moves((old, &before), (new, &after), &mut moves);
+            } else if new.component == Component::Tiflash && was.config != is.config {
+                tiflash_moves((old, &before), (new, &after), &mut moves);
             }
         } else if was.config != is.config && new.component == Component::Tikv && !has_default_locations(edit, new) {
             let harm = "The old config cannot be read, so TiKV's engine and directories were not compared";

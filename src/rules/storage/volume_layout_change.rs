@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 
 use crate::cluster::guard_policy::Level;
-use crate::cluster::{Component, Resolved};
+use crate::cluster::{Component, Resolved, Role};
 use crate::facts::Source;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::values::text::{echo_name, list};
@@ -69,18 +69,13 @@ fn templates(resolved: Resolved<'_>) -> BTreeSet<String> {
 
 /// The claim templates that the pods really have.
 fn existing(edit: &Edit<'_>, old: Resolved<'_>) -> Option<(BTreeSet<String>, Source)> {
-    let suffix = format!("-{}", old.component.set_name(old.cluster.name()));
-    let mut claims = edit.facts.claims.get().into_iter().flatten().filter(|claim| !claim.is_retired);
-    let live: BTreeSet<_> = claims
-        .clone()
-        .filter_map(|claim| claim.name.rsplit_once('-')?.0.strip_suffix(&suffix))
-        .map(Into::into)
-        .collect();
+    let claims = edit.facts.claims.get().into_iter().flatten().filter(|claim| !claim.is_retired);
+    let own = claims.filter_map(|claim| old.component.claim_parts(old.cluster.name(), &claim.name));
+    let live: BTreeSet<_> = own.map(|(template, _)| template.to_owned()).collect();
     // A component with no data volume has no PVC to show. The others' show that the list is a real one.
-    let has_none = !Component::STATEFUL.contains(&old.component)
-        && old.replicas() > 0
-        && claims
-            .any(|claim| Component::STATEFUL.iter().any(|other| claim.ordinal(old.cluster.name(), *other).is_some()));
+    let has_claims = |other| edit.facts.ordinals_with_data(old.cluster, other).is_ok_and(|some| !some.is_empty());
+    let has_none =
+        old.component.role() == Role::Stateless && old.replicas() > 0 && Component::stateful().any(has_claims);
     if !live.is_empty() || has_none {
         return Some((live, Source::Kubernetes));
     }

@@ -1,4 +1,4 @@
-use crate::cluster::Component;
+use crate::cluster::Role;
 use crate::cluster::guard_policy::Level;
 use crate::facts::Source;
 use crate::rules::movement::pod_names;
@@ -24,12 +24,11 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
-    for new in edit.added().filter(|new| Component::STATEFUL.contains(&new.component)) {
-        let claims = match edit.facts.claims.get() {
-            Ok(claims) => claims.iter().filter(|claim| !claim.is_retired),
+    for new in edit.added().filter(|new| new.component.role() != Role::Stateless) {
+        let retained = match edit.facts.ordinals_with_data(edit.new, new.component) {
+            Ok(retained) => retained,
             Err(why) => return report.lacks("the PVCs", why),
         };
-        let retained: Ordinals = claims.filter_map(|claim| claim.ordinal(edit.new.name(), new.component)).collect();
         let Some(highest) = retained.highest() else { continue };
         // tidb-operator also runs the spares of a status that is restored with the cluster.
         let status = edit.new.status().filter(|_| !edit.is_managed()).and_then(|status| status.of(new.component));

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::Container;
-
 use super::foreign_pd::{ForeignPd, foreign_pds};
 use super::host_access::{Access, host_access};
 use super::spares::Spares;
@@ -148,7 +146,7 @@ impl Breaches<'_> {
             judge(image, &|| one.field("slowLogTailer.image"));
         }
         for (field, container) in
-            containers(one).filter(|(_, container)| container.image.is_some() || !one.is_patch(container))
+            one.containers().filter(|(_, container)| container.image.is_some() || !one.is_patch(container))
         {
             judge(container.image.as_deref().unwrap_or_default(), &|| format!("{field}.image"));
         }
@@ -188,15 +186,6 @@ impl Breaches<'_> {
     }
 }
 
-/// The user's own containers, each with its field.
-pub fn containers<'a>(one: Resolved<'a>) -> impl Iterator<Item = (String, &'a Container)> {
-    let lists =
-        [("initContainers", &one.own.init_containers), ("additionalContainers", &one.own.additional_containers)];
-    lists.into_iter().flat_map(move |(key, containers)| {
-        containers.iter().enumerate().map(move |(index, container)| (one.field(&format!("{key}[{index}]")), container))
-    })
-}
-
 /// Generic ephemeral volumes are claims too.
 fn ephemeral_volumes<'a>(one: Resolved<'a>) -> impl Iterator<Item = Volume<'a>> {
     one.own.additional_volumes.iter().enumerate().filter_map(move |(index, volume)| {
@@ -213,7 +202,7 @@ fn ephemeral_volumes<'a>(one: Resolved<'a>) -> impl Iterator<Item = Volume<'a>> 
     })
 }
 
-fn rank(version: &version::Version) -> i128 {
+fn rank(version: &semver::Version) -> i128 {
     [version.major, version.minor, version.patch]
         .into_iter()
         .fold(0, |rank, part| (rank << 32) + i128::from(part.min(u32::MAX.into())))

@@ -2,7 +2,6 @@
 
 use k8s_openapi::api::core::v1::{Container, Lifecycle, SELinuxOptions, SecurityContext};
 
-use super::breaches::containers;
 use crate::cluster::{Resolved, keys};
 use crate::json::decode::child_field;
 use crate::values::text::{echo, echo_name};
@@ -59,7 +58,7 @@ pub fn host_access(one: Resolved<'_>) -> Vec<Access> {
         let context = sidecar.as_ref().and_then(|sidecar| sidecar.security_context.as_deref());
         found.in_security_context(&|| one.field(key), key, context);
     }
-    for (field, container) in containers(one) {
+    for (field, container) in one.containers() {
         found.in_container(&field, container);
     }
     found.0

@@ -1,6 +1,6 @@
 //! The pods that tidb-operator runs beyond a component's `replicas`, because status or the spec tells it to.
 
-use crate::cluster::{Component, Resolved};
+use crate::cluster::Resolved;
 use crate::rules::Edit;
 
 #[derive(Default)]
@@ -20,9 +20,8 @@ pub fn spares_after(edit: &Edit<'_>, new: Resolved<'_>) -> Spares {
         return asked;
     }
     // A cluster that is restored with its status had those spares before, as their volumes show.
-    let claims = edit.facts.claims.get().into_iter().flatten().filter(|claim| !claim.is_retired);
-    let ordinals = claims.filter_map(|claim| claim.ordinal(new.cluster.name(), new.component));
-    spares(edit, new, (ordinals.count() as u64).saturating_sub(new.replicas().into()))
+    let with_data = edit.facts.ordinals_with_data(new.cluster, new.component).unwrap_or_default();
+    spares(edit, new, with_data.len().saturating_sub(new.replicas().into()))
 }
 
 fn spares(edit: &Edit<'_>, one: Resolved<'_>, restored: u64) -> Spares {
@@ -37,7 +36,7 @@ fn spares(edit: &Edit<'_>, one: Resolved<'_>, restored: u64) -> Spares {
     // The operator's feature gate can turn replacing on for all. It writes the default of 1 into every spec.
     let may_replace = one.cluster.spec.enable_pvc_replace || for_replacing > 1;
     let is_replacing = status.is_some_and(|status| status.vol_replace_in_progress);
-    let has_such_spares = matches!(one.component, Component::Pd | Component::Tikv) && (may_replace || is_replacing);
+    let has_such_spares = one.component.is_vital() && (may_replace || is_replacing);
     let replacing = if has_such_spares { for_replacing.into() } else { 0 };
 
     let field = match (failed, replacing) {

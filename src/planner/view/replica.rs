@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::cluster::Component;
+use crate::cluster::{Component, Role};
 use crate::pd_model::{PdMember, Store, StoreState};
 use crate::planner::observed::{Claim, Pod};
 use crate::planner::state::Outage;
@@ -25,35 +25,45 @@ pub enum Health {
 pub struct Replica<'a> {
     pub component: Component,
     pub ordinal: u32,
+    /// Its pod's name.
+    pub name: String,
     pub desired: bool,
     /// Whether the StatefulSet has this ordinal.
     pub in_workload: bool,
+    /// Whether its pod is on another template than the StatefulSet's.
+    pub outdated: bool,
     pub pod: Option<&'a Pod>,
     /// With the name of their claim template.
     pub claims: Vec<(&'a str, &'a Claim)>,
     pub member: Option<&'a PdMember>,
     /// Never a tombstone.
     pub store: Option<&'a Store>,
-    pub tombstones: Vec<u64>,
+    pub has_tombstone: bool,
     pub health: Health,
 }
 
 impl<'a> Replica<'a> {
-    pub(super) fn empty(component: Component, ordinal: u32) -> Self {
-        let (claims, tombstones, health) = (Vec::new(), Vec::new(), Health::Down);
-        let (desired, in_workload) = (false, false);
+    pub(super) fn blank(cluster: &str, component: Component, ordinal: u32) -> Self {
+        let (name, health) = (component.pod_name(cluster, ordinal), Health::Down);
+        let (desired, in_workload, outdated, has_tombstone, pod, claims, member, store) = Default::default();
         Self {
             component,
             ordinal,
+            name,
             desired,
             in_workload,
-            pod: None,
+            outdated,
+            pod,
             claims,
-            member: None,
-            store: None,
-            tombstones,
+            member,
+            store,
+            has_tombstone,
             health,
         }
+    }
+
+    pub fn is(&self, component: Component, ordinal: u32) -> bool {
+        (self.component, self.ordinal) == (component, ordinal)
     }
 
     pub fn claims(&self) -> impl Iterator<Item = &'a Claim> + '_ {
@@ -62,22 +72,37 @@ impl<'a> Replica<'a> {
 
     /// The claim that holds the server's identity.
     pub fn data_claim(&self) -> Option<&'a Claim> {
-        let template = if self.component == Component::Tiflash { "data0" } else { self.component.key() };
+        let (template, _) = self.component.row().data_volume?;
         self.claims.iter().find(|(name, _)| *name == template).map(|(_, claim)| *claim)
     }
 
+    pub fn has_retired_claim(&self) -> bool {
+        self.claims().any(|claim| claim.retired)
+    }
+
+    /// Whether the pod names a claim that was not observed.
+    pub fn lacks_claims(&self) -> bool {
+        let exists = |name: &String| self.claims().any(|claim| claim.handle.name == *name);
+        self.live_pod().is_some_and(|pod| !pod.claims.iter().all(exists))
+    }
+
+    /// The grant on its data claim.
     pub fn grant(&self) -> Option<Grant> {
         self.data_claim()?.grant
     }
 
     /// The id of the member or store that PD lists here.
-    pub fn holder(&self) -> Option<u64> {
+    pub fn member_id(&self) -> Option<u64> {
         self.member.map(|member| member.member_id).or(self.store.map(|store| store.meta.id))
     }
 
     /// Its pod, unless that is on its way out.
     pub fn live_pod(&self) -> Option<&'a Pod> {
         self.pod.filter(|pod| !pod.deleting)
+    }
+
+    pub fn runs_pod(&self, uid: &str) -> bool {
+        self.live_pod().is_some_and(|pod| pod.handle.uid == uid)
     }
 
     pub fn is_ready(&self) -> bool {
@@ -88,27 +113,36 @@ impl<'a> Replica<'a> {
         self.health == Health::Healthy
     }
 
+    pub fn is_down(&self) -> bool {
+        self.health == Health::Down
+    }
+
     /// Healthy, sidecars and all: the test of a template, where `is_healthy` is the test of a quorum.
-    pub fn is_well(&self) -> bool {
+    pub fn is_fully_healthy(&self) -> bool {
         self.is_healthy() && self.pod.is_some_and(|pod| pod.all_ready)
     }
 
-    pub fn is_draining(&self) -> bool {
-        self.store.is_some_and(|store| store.meta.state == StoreState::Offline)
+    pub fn has_store_in(&self, state: StoreState) -> bool {
+        self.store.is_some_and(|store| store.meta.state == state)
     }
 
-    /// Whether the pod names a claim that was not observed.
-    pub fn lacks_claims(&self) -> bool {
-        let exists = |name: &String| self.claims().any(|claim| claim.handle.name == *name);
-        self.live_pod().is_some_and(|pod| !pod.claims.iter().all(exists))
+    pub fn is_draining(&self) -> bool {
+        self.has_store_in(StoreState::Offline)
+    }
+
+    /// Whether its PD member has lost its data: the pod waits on a volume that PD was never started on.
+    pub fn is_wiped(&self) -> bool {
+        let is_blank = self.data_claim().is_some_and(|claim| claim.ids.member_id.is_none() && claim.grant.is_none());
+        let runs_its_script = self.live_pod().is_some_and(|pod| pod.running && !pod.debugged);
+        is_blank && runs_its_script && self.member.is_some() && self.is_down()
     }
 
     /// Its key among the state's outages.
     pub fn outage_key(&self) -> Option<String> {
-        match self.component {
-            Component::Pd => self.member.map(member_key),
-            Component::Tidb => Some(format!("tidb/{}", self.ordinal)),
-            _ => self.store.map(|store| format!("store/{}", store.meta.id)),
+        match self.component.role() {
+            Role::Quorum => self.member.map(member_key),
+            Role::Store => self.store.map(|store| format!("store/{}", store.meta.id)),
+            Role::Stateless => Some(format!("{}/{}", self.component.key(), self.ordinal)),
         }
     }
 
@@ -128,15 +162,15 @@ impl<'a> Replica<'a> {
 
     /// Either witness alone can be wrong: PD shows a killed store as Up for 20 s, and healthy ones as Disconnected
     /// after an election, and a node that loses the API server takes its pods' readiness with it.
-    pub(super) fn judge(&self, now: Timestamp, outage: Option<&Outage>, patience: SignedDuration) -> Health {
+    pub(super) fn judge(&self, now: Timestamp, outage: Option<&Outage>, grace_period: SignedDuration) -> Health {
         let Some(pod) = self.pod.filter(|pod| pod.running) else { return Health::Down };
-        let answers = if self.component == Component::Tidb { Some(pod.is_ready()) } else { self.answers(now) };
-        let heard_from_this_pod =
-            self.store.and_then(Store::last_heartbeat).is_none_or(|at| Some(at) >= pod.ready_since);
+        let answers = if self.component.role() == Role::Stateless { Some(pod.is_ready()) } else { self.answers(now) };
+        let last_heartbeat = self.store.and_then(Store::last_heartbeat);
+        let heard_from_this_pod = last_heartbeat.is_none_or(|at| Some(at) >= pod.ready_since);
         // We look only now and then, so two bad moments are not yet one long silence.
         let is_long_silent = outage.is_some_and(|outage| {
-            let last_sign = [pod.ready_since, self.store.and_then(Store::last_heartbeat)].into_iter().flatten();
-            now.duration_since(last_sign.fold(outage.silent_since, Timestamp::max)) >= patience
+            let signs_of_life = [pod.ready_since, last_heartbeat].into_iter().flatten();
+            now.duration_since(signs_of_life.fold(outage.silent_since, Timestamp::max)) >= grace_period
         });
         match (pod.is_ready(), answers) {
             (true, Some(true)) if heard_from_this_pod => Health::Healthy,
@@ -147,14 +181,14 @@ impl<'a> Replica<'a> {
         }
     }
 
-    /// What is wrong with it, to follow its pod's name in a message.
+    /// What is wrong with it, to follow its name in a message.
     pub fn trouble(&self) -> String {
         match (self.pod, self.store) {
             (None, _) => "has no pod".into(),
             (Some(pod), _) if pod.deleting => "is terminating".into(),
             (Some(Pod { trouble: Some(trouble), .. }), _) => format!("is not running ({trouble})"),
             (Some(pod), _) if !pod.all_ready => "is not ready".into(),
-            (_, Some(store)) if store.meta.state != StoreState::Up => format!("is {}", store.meta.state.name()),
+            (_, Some(store)) if store.meta.state != StoreState::Up => format!("is {}", store.meta.state),
             _ => "is not yet healthy in PD".into(),
         }
     }

@@ -1,0 +1,39 @@
+//! The two moves on PD that several steps make: taking a member out, and moving the leader.
+
+use super::action::PdCommand;
+use super::plan::Plan;
+use super::view::{ClusterView, Replica, too_few_healthy};
+use crate::cluster::Component;
+use crate::pd_model::PdMember;
+use crate::safety;
+
+impl Plan {
+    /// Whether the others keep a healthy majority, and the member's claims name it, so that they can be retired later.
+    pub(super) fn may_remove(&mut self, view: &ClusterView, member: &PdMember, at: Option<&Replica>) -> bool {
+        let others = view.pd_members_but(Some(member.member_id));
+        if !safety::pd_may_leave(&others) && !view.overrides_checks_of(Component::Pd) {
+            let (name, why) = (member.description(), too_few_healthy(&others));
+            self.hold("RemovalUnsafe", format!("{name} is not removed: {why}"));
+            return false;
+        }
+        at.is_none_or(|replica| view.has_labelled_claims(replica))
+    }
+
+    /// Removes a member that does not serve, if it may go and nothing else disturbs PD in this pass.
+    pub(super) fn remove_dead_member(&mut self, view: &ClusterView, member: &PdMember, at: Option<&Replica>) {
+        if !self.disturbs_pd() && self.may_remove(view, member, at) {
+            self.tell_pd(PdCommand::RemoveMember { id: member.member_id, name: member.description() });
+        }
+    }
+
+    /// Whether the replica may go as far as the leader is concerned: it does not lead, or nobody else could. If not,
+    /// this moves the leader.
+    pub(super) fn has_handed_over_the_lead(&mut self, view: &ClusterView, replica: &Replica) -> bool {
+        let Some((heir, member)) = view.next_leader_after(replica) else { return true };
+        match view.is_loading(heir) {
+            true => self.wait("WaitingForPD", format!("{} is to lead, and is loading its regions", heir.name)),
+            false => self.tell_pd(PdCommand::TransferLeader { to: member.name.clone() }),
+        }
+        false
+    }
+}
