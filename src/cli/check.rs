@@ -96,12 +96,8 @@ impl Manifest {
     }
 }
 
-fn read_all(paths: &[PathBuf]) -> Result<Vec<Document>, FileError> {
-    Ok(paths.iter().map(|path| manifest::read(path)).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
-}
-
 fn read_clusters(paths: &[PathBuf]) -> Result<Vec<Manifest>, FileError> {
-    read_all(paths)?.into_iter().filter(Document::is_cluster).map(Manifest::read).collect()
+    manifest::read_all(paths)?.into_iter().filter(Document::is_cluster).map(Manifest::read).collect()
 }
 
 fn read_pd_config(path: &Path) -> anyhow::Result<PdConfig> {
@@ -136,7 +132,8 @@ fn judge_offline(
     pd_config: Option<&PdConfig>,
 ) -> anyhow::Result<Vec<Verdict>> {
     let olds = read_clusters(&args.old)?;
-    let context = if args.context.is_empty() { None } else { Some(ContextFiles::new(&read_all(&args.context)?)?) };
+    let context =
+        if args.context.is_empty() { None } else { Some(ContextFiles::new(&manifest::read_all(&args.context)?)?) };
     let now = args.now.unwrap_or_else(Timestamp::now);
     let judge = |manifest: &Manifest| {
         let given = manifest.namespace.as_deref().or(args.namespace.as_deref());

@@ -1,7 +1,7 @@
 //! The kinds of server that a cluster is made of, and the table of how they differ.
 //!
-//! Code asks the table where it can. No `match` on a component has a wildcard arm, so the compiler lists the places that
-//! a new one needs beyond its row.
+//! Code asks the table where it can. No `match` on a component has a wildcard arm, so the compiler lists the places
+//! that a new one needs beyond its row.
 
 use std::fmt;
 
@@ -47,6 +47,8 @@ pub struct Row {
     pub key: &'static str,
     pub title: &'static str,
     pub role: Role,
+    /// It holds data that is nowhere else. TiFlash only holds copies.
+    pub is_vital: bool,
     /// The `baseImage` that the CRD fills in.
     pub base_image: &'static str,
     /// The annotation that lists the ordinals to leave out.
@@ -73,7 +75,7 @@ pub struct Row {
 #[rustfmt::skip]
 const NOT_RUN: Row = Row {
     key: "", title: "", role: Role::Stateless, base_image: "", slots_key: None, data_volume: None, needs_config: false,
-    place_in_roll: None, drain: Drain::Nothing, override_rule: None,
+    place_in_roll: None, drain: Drain::Nothing, override_rule: None, is_vital: false,
     ports: &[], metrics_port: 0, peer_ports: &[], unready_reason: "",
 };
 
@@ -84,7 +86,7 @@ impl Component {
             Self::Pd => &Row {
                 key: "pd", title: "PD", role: Role::Quorum, base_image: "pingcap/pd", needs_config: true,
                 slots_key: Some("pd.tidb.pingcap.com/delete-slots"), data_volume: Some(("pd", "/var/lib/pd")),
-                place_in_roll: Some(0), drain: Drain::PdLeader, override_rule: Some("pd-quorum-loss"),
+                place_in_roll: Some(0), drain: Drain::PdLeader, override_rule: Some("pd-quorum-loss"), is_vital: true,
                 ports: &[("client", 2379), ("server", 2380)], metrics_port: 2379,
                 peer_ports: &[("tcp-peer-2380", 2380), ("tcp-peer-2379", 2379)], unready_reason: "PDUnhealthy",
             },
@@ -93,14 +95,14 @@ impl Component {
                 slots_key: Some("tikv.tidb.pingcap.com/delete-slots"), data_volume: Some(("tikv", "/var/lib/tikv")),
                 place_in_roll: Some(2), drain: Drain::RegionLeaders, override_rule: Some("tikv-quorum-loss"),
                 ports: &[("server", 20160), ("status", 20180)], metrics_port: 20180,
-                peer_ports: &[("peer", 20160)], unready_reason: "TiKVStoreNotUp",
+                peer_ports: &[("peer", 20160)], unready_reason: "TiKVStoreNotUp", is_vital: true,
             },
             Self::Tidb => &Row {
                 key: "tidb", title: "TiDB", role: Role::Stateless, base_image: "pingcap/tidb", needs_config: true,
                 slots_key: Some("tidb.tidb.pingcap.com/delete-slots"), data_volume: None,
                 place_in_roll: Some(3), drain: Drain::Nothing, override_rule: None,
                 ports: &[("server", 4000), ("status", 10080)], metrics_port: 10080,
-                peer_ports: &[("status", 10080)], unready_reason: "TiDBUnhealthy",
+                peer_ports: &[("status", 10080)], unready_reason: "TiDBUnhealthy", is_vital: false,
             },
             Self::Tiflash => &Row {
                 key: "tiflash", title: "TiFlash", role: Role::Store, base_image: "pingcap/tiflash", needs_config: false,
@@ -110,7 +112,7 @@ impl Component {
                     ("tiflash", 3930), ("proxy", 20170), ("tcp", 9000), ("http", 8123), ("internal", 9009),
                     ("metrics", 8234),
                 ],
-                metrics_port: 8234, unready_reason: "TiFlashStoreNotUp",
+                metrics_port: 8234, unready_reason: "TiFlashStoreNotUp", is_vital: false,
                 peer_ports: &[("tiflash", 3930), ("proxy", 20170), ("metrics", 8234), ("proxy-metrics", 20292)],
             },
             Self::Ticdc => &Row {
@@ -156,6 +158,11 @@ impl Component {
         Self::all().filter(|component| component.role() == Role::Store)
     }
 
+    /// Each component that can have delete slots, with their annotation.
+    pub fn with_slots() -> impl Iterator<Item = (Self, &'static str)> {
+        Self::all().filter_map(|component| Some((component, component.slots_key()?)))
+    }
+
     pub fn from_key(key: &str) -> Option<Self> {
         Self::all().find(|component| component.key() == key)
     }
@@ -166,11 +173,6 @@ impl Component {
 
     pub fn role(self) -> Role {
         self.row().role
-    }
-
-    /// Whether the database stops, and its data is lost, with a majority of these. TiFlash holds copies of TiKV's.
-    pub fn is_vital(self) -> bool {
-        self.role() != Role::Stateless && self != Self::Tiflash
     }
 
     pub fn slots_key(self) -> Option<&'static str> {

@@ -3,7 +3,6 @@
 //! Our CRD is generated from these types. Every struct keeps the fields that it does not know in `unknown`.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as core;
 use schemars::JsonSchema;
@@ -45,10 +44,10 @@ fn duration_text<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Op
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
-    pub pd: Option<Arc<ComponentSpec>>,
-    pub tikv: Option<Arc<ComponentSpec>>,
-    pub tidb: Option<Arc<ComponentSpec>>,
-    pub tiflash: Option<Arc<ComponentSpec>>,
+    pub pd: Option<Box<ComponentSpec>>,
+    pub tikv: Option<Box<ComponentSpec>>,
+    pub tidb: Option<Box<ComponentSpec>>,
+    pub tiflash: Option<Box<ComponentSpec>>,
     #[schemars(with = "Schemaless")]
     pub ticdc: Option<Box<ComponentSpec>>,
     #[schemars(with = "Schemaless")]
@@ -309,10 +308,11 @@ pub struct SuspendAction {
     pub unknown: Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct TopologySpread {
     pub topology_key: String,
+    #[serde(default = "one")]
     pub max_skew: i32,
     pub min_domains: Option<i32>,
     pub node_affinity_policy: Option<String>,
@@ -321,17 +321,8 @@ pub struct TopologySpread {
     pub unknown: Unknown,
 }
 
-impl Default for TopologySpread {
-    fn default() -> Self {
-        Self {
-            topology_key: String::new(),
-            max_skew: 1,
-            min_domains: None,
-            node_affinity_policy: None,
-            match_labels: StringMap::new(),
-            unknown: Unknown::new(),
-        }
-    }
+fn one() -> i32 {
+    1
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]

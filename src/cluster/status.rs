@@ -148,7 +148,7 @@ impl ComponentStatus {
             Role::Store => self.failure_stores.len(),
             Role::Stateless => self.failure_members.len(),
         };
-        let replacing = self.vol_replace_in_progress && component.is_vital();
+        let replacing = self.vol_replace_in_progress && component.row().is_vital;
         u32::try_from(failed).unwrap_or(u32::MAX).saturating_add(if replacing { replacement_spares } else { 0 })
     }
 

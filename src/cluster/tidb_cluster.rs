@@ -50,6 +50,7 @@ pub struct TidbCluster {
     status_json: Option<Box<str>>,
     /// Decoded on first use, since most edits are judged without it.
     status: OnceLock<Option<Box<Status>>>,
+    may_have_spares: OnceLock<bool>,
 }
 
 /// The parts of an object that we read, as text. `managedFields`, the bulk of it, is skipped.
@@ -198,9 +199,8 @@ impl TidbCluster {
 
     /// The status, unless it plainly asks for no spare. Most do not, and so need not be decoded.
     pub fn status_with_spares(&self) -> Option<&Status> {
-        let json = self.status_json()?;
-        let may_have_spares = json.contains("\"failure") || json.contains("\"volReplaceInProgress");
-        may_have_spares.then(|| self.status())?
+        let names_spares = |json: &str| json.contains("\"failure") || json.contains("\"volReplaceInProgress");
+        self.may_have_spares.get_or_init(|| self.status_json().is_some_and(names_spares)).then(|| self.status())?
     }
 
     pub fn status_json(&self) -> Option<&str> {
@@ -249,13 +249,17 @@ impl TidbCluster {
 
     /// The delete-slots annotations that are present, whatever their value.
     pub fn slots_keys(&self) -> Vec<&'static str> {
-        let keys = Component::all().filter_map(Component::slots_key);
-        keys.filter(|key| self.metadata.annotations.contains_key(*key)).collect()
+        Component::with_slots().map(|(_, key)| key).filter(|key| self.metadata.annotations.contains_key(*key)).collect()
     }
 
     /// The cluster whose PD this one joins.
     pub fn joins(&self) -> Option<&ClusterRef> {
         self.spec.cluster.as_ref().filter(|target| !target.name.is_empty())
+    }
+
+    /// Whether it shares a PD with members that its own manifest does not list.
+    pub fn has_peers(&self) -> bool {
+        self.joins().is_some() || !self.spec.pd_addresses.is_empty()
     }
 
     /// The namespace of the cluster that this one joins.

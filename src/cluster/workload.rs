@@ -25,16 +25,9 @@ pub enum WorkloadKind {
 impl WorkloadKind {
     pub const BOTH: [Self; 2] = [Self::Native, Self::Advanced];
 
-    /// The value of the `tidb-guard.dev/workload` annotation.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Native => "native",
-            Self::Advanced => "advanced",
-        }
-    }
-
+    /// Reads the value of the `tidb-guard.dev/workload` annotation.
     pub fn from_key(key: &str) -> Option<Self> {
-        Self::BOTH.into_iter().find(|kind| kind.key() == key)
+        serde_json::from_value(key.into()).ok()
     }
 
     pub fn group(self) -> &'static str {

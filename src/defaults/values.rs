@@ -34,7 +34,7 @@ pub fn candidates(is_create: bool, cluster: &TidbCluster, policies: &PolicySet) 
         if one.component.row().needs_config {
             add(one.field("config"), Some(json!("")), false);
         }
-        if one.component.is_vital() {
+        if one.component.row().is_vital {
             add(one.field("affinity"), anti_affinity(one), cluster.spec.affinity.is_some());
         }
         let class = policies.default_storage_class().map(Value::from);

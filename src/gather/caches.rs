@@ -101,8 +101,8 @@ impl Caches {
         never
     }
 
-    /// Policies and namespaces must be known, or a tenant would be judged by the wrong rules, and clusters, or no review
-    /// could be believed. Leases need only have been tried, since `scheduler-missing` has a fallback.
+    /// Policies and namespaces must be known, or a tenant would be judged by the wrong rules, and clusters, or no
+    /// review could be believed. Leases need only have been tried, since `scheduler-missing` has a fallback.
     pub fn readiness(&self) -> Result<(), String> {
         let (leases, namespaces, policies) =
             (self.leases.snapshot(), self.namespaces.snapshot(), self.policies.snapshot());

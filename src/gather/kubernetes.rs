@@ -24,17 +24,12 @@ pub(super) const LEASES: Watch =
     Watch { fields: "metadata.namespace!=kube-node-lease", page_size: 250, ..Watch::of(Kind::Lease) };
 
 pub fn reason(error: kube::Error) -> String {
-    match error {
-        kube::Error::Api(status) => shorten(&status.message, 300).into_owned(),
-        other => format!("{:#}", anyhow::Error::from(other)),
-    }
+    shorten(&ApiError::from(error).to_string(), 300).into_owned()
 }
 
 pub fn cluster_resource() -> ApiResource {
-    ApiResource::from_gvk_with_plural(
-        &GroupVersionKind::gvk(cluster::GROUP, cluster::VERSION, cluster::KIND),
-        cluster::PLURAL,
-    )
+    let kind = GroupVersionKind::gvk(cluster::GROUP, cluster::VERSION, cluster::KIND);
+    ApiResource::from_gvk_with_plural(&kind, cluster::PLURAL)
 }
 
 pub(super) fn policy_from(object: &Object) -> Arc<Policy> {

@@ -52,17 +52,16 @@ pub struct Document {
     slot: u32,
 }
 
-/// Reads a file, the manifests in a folder, or standard input for `-`.
+/// Each is a file, a folder of manifests, or `-` for standard input.
+pub fn read_all(paths: &[PathBuf]) -> Result<Vec<Document>, FileError> {
+    Ok(paths.iter().map(|path| read(path)).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+}
+
 pub fn read(path: &Path) -> Result<Vec<Document>, FileError> {
     let name = if path == Path::new("-") { "<stdin>".to_owned() } else { path.display().to_string() };
     let failed = |cause: String| FileError { file: name.clone(), position: None, cause };
     if path.is_dir() {
-        let manifests = manifests_in(path).map_err(|error| failed(error.to_string()))?;
-        return manifests
-            .iter()
-            .map(|file| read(file))
-            .collect::<Result<Vec<_>, _>>()
-            .map(|all| all.into_iter().flatten().collect());
+        return read_all(&manifests_in(path).map_err(|error| failed(error.to_string()))?);
     }
     parse(&name, &bytes_of(path).map_err(failed)?)
 }

@@ -4,7 +4,7 @@
 //! changes to the stored state, and notes on what it waits for or holds back. No step ends the pass, so one that is
 //! stuck holds up only what depends on it. `report` turns the result into a status.
 //!
-//! The cluster's own `status` is never read: tenants can write it.
+//! No step reads the cluster's own `status`, since tenants can write it.
 
 pub mod action;
 pub mod desired;
@@ -67,11 +67,11 @@ fn reconcile(view: &ClusterView, plan: &mut Plan) {
             Role::Store => steps::drain_stores::plan(view, group, plan),
             Role::Stateless => {}
         }
-        // After the removals, since a member that is leaving needs no spare.
+        // PD loses one member in a pass, and a removal that the spec asks for goes ahead of failover's.
         steps::failover::plan(view, group, plan);
     }
 
-    // One thing at a time disturbs PD: a removal, or else a restart, or else a join.
+    // Both yield to a removal from PD, and a join to a PD pod that is about to restart.
     steps::restart::plan(view, plan);
     steps::joining::plan(view, plan);
     // These need to know which restart goes on, and which StatefulSets are being written.

@@ -210,7 +210,8 @@ pub struct PdCluster {
     pub config: Option<PdConfig>,
     /// By placement rules, else by `max-replicas`. `None` unless asked for.
     pub needed: Option<StoresNeeded>,
-    /// The stores whose leaders are being evicted. `None` unless asked for, and while a new leader loads its schedulers.
+    /// The stores whose leaders are being evicted. `None` unless asked for, and while a new leader loads its
+    /// schedulers.
     pub evicting: Option<BTreeSet<u64>>,
 }
 

@@ -8,7 +8,7 @@ use crate::pd_model::PdMember;
 use crate::safety;
 
 impl Plan {
-    /// Whether the others keep a healthy majority, and the member's claims name it, so that they can be retired later.
+    /// The others must keep a healthy majority, short of an override. Its claims must name it, to be retired later.
     pub(super) fn may_remove(&mut self, view: &ClusterView, member: &PdMember, at: Option<&Replica>) -> bool {
         let others = view.pd_members_but(Some(member.member_id));
         if !safety::pd_may_leave(&others) && !view.overrides_checks_of(Component::Pd) {
@@ -28,7 +28,7 @@ impl Plan {
 
     /// Whether the replica may go as far as the leader is concerned: it does not lead, or nobody else could. If not,
     /// this moves the leader.
-    pub(super) fn has_handed_over_the_lead(&mut self, view: &ClusterView, replica: &Replica) -> bool {
+    pub(super) fn try_hand_over_the_lead(&mut self, view: &ClusterView, replica: &Replica) -> bool {
         let Some((heir, member)) = view.next_leader_after(replica) else { return true };
         match view.is_loading(heir) {
             true => self.wait("WaitingForPD", format!("{} is to lead, and is loading its regions", heir.name)),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Digests, ObjectKind, marks, metadata, non_empty, unless_empty};
 use crate::cluster::spec::Service;
-use crate::cluster::{Component, Resolved, Role};
+use crate::cluster::{Component, Resolved};
 use crate::json::decode::drop_nulls;
 use crate::values::{Digest, StringMap};
 
@@ -62,10 +62,12 @@ fn peer_service(spec: Resolved<'_>) -> Value {
 fn client_service(spec: Resolved<'_>) -> Option<Value> {
     let unset = Service::default();
     let given = spec.own.service.as_deref();
-    let (given, ports) = match spec.component.role() {
-        Role::Quorum => (given.unwrap_or(&unset), pd_ports(given.unwrap_or(&unset))),
-        Role::Stateless => (given?, tidb_ports(given?)),
-        Role::Store => return None,
+    let (given, ports) = match spec.component {
+        Component::Pd => (given.unwrap_or(&unset), pd_ports(given.unwrap_or(&unset))),
+        Component::Tidb => (given?, tidb_ports(given?)),
+        Component::Tikv | Component::Tiflash => return None,
+        Component::Ticdc | Component::Tiproxy | Component::Pump | Component::Discovery => return None,
+        Component::Tso | Component::Scheduling => return None,
     };
     let legacy = spec.cluster.spec.services.iter().find(|one| spec.component == Component::Pd && one.name == "pd");
     let kind = non_empty(&given.r#type).or(legacy.and_then(|legacy| non_empty(&legacy.r#type))).unwrap_or("ClusterIP");

@@ -122,10 +122,7 @@ impl<'a> Edit<'a> {
 
     /// pd-ctl and curl spell them alike.
     pub fn client_certificate_flags(&self) -> &'static str {
-        if self.old.unwrap_or(self.new).spec.tls_cluster.enabled {
-            " --cacert ca.crt --cert tls.crt --key tls.key"
-        } else {
-            ""
-        }
+        let has_tls = self.old.unwrap_or(self.new).spec.tls_cluster.enabled;
+        if has_tls { " --cacert ca.crt --cert tls.crt --key tls.key" } else { "" }
     }
 }

@@ -179,15 +179,8 @@ impl Scope<'_> {
     }
 
     fn edit<'a>(&'a self, old: Option<&'a TidbCluster>, new: &'a TidbCluster, facts: &'a Facts) -> Edit<'a> {
-        Edit {
-            old,
-            new,
-            facts,
-            namespace: &self.namespace,
-            policies: &self.policies,
-            install: self.install,
-            now: self.now,
-        }
+        let Self { install, namespace, policies, now } = self;
+        Edit { old, new, facts, namespace, policies, install, now: *now }
     }
 
     fn run(&self, rule: &'static Rule, check: Option<rules::Check>, edit: &Edit<'_>, verdict: &mut Verdict) {

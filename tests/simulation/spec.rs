@@ -106,7 +106,7 @@ impl Spec {
     pub fn cluster(&self, status: &Value, now: jiff::Timestamp) -> Arc<TidbCluster> {
         let mut annotations = json!({"tidb-guard.dev/pd-config": "sync"});
         if let Some(kind) = self.workload {
-            annotations["tidb-guard.dev/workload"] = kind.key().into();
+            annotations["tidb-guard.dev/workload"] = json!(kind);
         }
         if !self.overrides.is_empty() {
             annotations["tidb-guard.dev/override"] = self.overrides.into();

@@ -1,8 +1,8 @@
 //! Drains TiKV and TiFlash stores.
 //!
-//! Guarantees: a drain starts only if the healthy stores that stay can hold every replica ([`regions_can_move`]); PD's
-//! own check counts dead and TiFlash stores. A store that may be serving waits for those that the same edit adds. If its
-//! ordinal is asked for again, a drain that we started is cancelled, and one that someone else started never is.
+//! Guarantees: short of an override, a drain starts only if the healthy stores that stay can hold every replica
+//! ([`regions_can_move`]); PD's own check counts dead and TiFlash stores. A store that may be serving waits for those
+//! that the same edit adds. If its ordinal is asked for again, a drain that we started is cancelled, and no other.
 //!
 //! The store is listed in the state, and PD is asked to remove it. It stays Offline, and running, while its regions
 //! move. Once it is a tombstone, `member_ids` retires its claims, and `scale_in` takes its pod away.
@@ -104,7 +104,12 @@ fn regions_can_move(view: &ClusterView, group: &ReplicaGroup, id: u64, started: 
 
 fn replicas_needed(view: &ClusterView, group: &ReplicaGroup) -> Option<u64> {
     let needed = view.pd?.needed.as_ref()?;
-    Some(if group.component == Component::Tikv { needed.tikv } else { needed.tiflash })
+    match group.component {
+        Component::Tikv => Some(needed.tikv),
+        Component::Tiflash => Some(needed.tiflash),
+        Component::Pd | Component::Tidb | Component::Ticdc | Component::Tiproxy | Component::Pump => None,
+        Component::Tso | Component::Scheduling | Component::Discovery => None,
+    }
 }
 
 /// The stores that can take regions, other than these.

@@ -1,7 +1,7 @@
 //! Lets region leaders back onto a TiKV store after its restart.
 //!
 //! Guarantee: every eviction that we started is ended. One has no expiry in PD, so it stays in the state until PD, with
-//! its schedulers loaded, shows it gone. An eviction that someone else started is left in place.
+//! its schedulers loaded, shows it gone. Someone else's is left in place, unless the state was lost.
 
 use crate::cluster::Component;
 use crate::planner::action::PdCommand;

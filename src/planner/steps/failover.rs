@@ -6,8 +6,8 @@
 //! 2. Remove it, by id. etcd adds nobody while a dead member is listed.
 //! 3. When it is gone, add the spare. `member_ids` and `volumes` replace the claims that carry its id, and then its pod.
 //!
-//! PD and TiDB give their spares back when the members that the spec asks for are healthy; stores only on
-//! `recoverFailover` or `failover.recoverByUID`, since that moves data.
+//! PD gives its spares back when all the members that the spec asks for are healthy, and TiDB each when its replica is.
+//! Stores also need `recoverFailover` or `failover.recoverByUID`, since that moves data.
 
 use crate::cluster::{Component, Role};
 use crate::planner::plan::Plan;

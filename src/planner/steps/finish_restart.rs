@@ -1,8 +1,8 @@
 //! Follows a restarted pod until the next one may go.
 //!
-//! Guarantee: the state's `restart` entry stays until the successor is healthy, has caught up and, for TiKV, has got its
-//! leaders back. Only the wait for the last two has a limit. A successor that never comes up holds every other restart,
-//! until its replica leaves or fails over.
+//! Guarantee: the state's `restart` entry stays until the successor is healthy, has caught up and, for TiKV, has got
+//! its leaders back. Only the wait for the last two has a limit. A successor that never comes up holds every other
+//! restart, until its replica leaves or fails over.
 
 use jiff::SignedDuration;
 

@@ -1,6 +1,6 @@
 //! Founds PD, once.
 //!
-//! Guarantees: a grant to found dies with its claim, and no pod holds one while a second PD pod exists. Once a cluster
+//! Guarantees: a grant to found dies with its claim, and is given only while its pod is PD's only one. Once a cluster
 //! id is remembered, the only way to another grant is `tidb-guard.dev/pd-recover` with that id and no PD data left, and
 //! that annotation is spent on one claim.
 //!

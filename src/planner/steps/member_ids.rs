@@ -1,8 +1,8 @@
 //! Records on each claim whose data it holds, and then PD's word that the data is obsolete.
 //!
-//! Guarantees: a claim gets the id of a member or store only on evidence that it ran on that very claim, so a volume that
-//! was replaced does not inherit its predecessor's fate. It is retired only when a PD with a leader and the claim's own
-//! cluster id no longer lists the claim's own member, or lists its store as a tombstone.
+//! Guarantees: a claim gets the id of a member or store only on evidence that it ran on that very claim, so a volume
+//! that was replaced does not inherit its predecessor's fate. It is retired only when a PD with a leader and the
+//! claim's own cluster id no longer lists the claim's own member, or lists its store as a tombstone.
 
 use crate::planner::action::{ClaimChange, PodChange};
 use crate::planner::observed::MemberIds;

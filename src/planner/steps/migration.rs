@@ -1,9 +1,10 @@
 //! Replaces a StatefulSet under its running pods: to migrate between the two kinds, or to change its claim templates.
 //!
-//! Guarantees: no pod restarts, since both kinds are `OnDelete` and get the same template. Two controllers never own
-//! the same pods, and every state in between is one that the planner would mend anyway, so there is nothing to resume.
+//! Guarantees: this restarts no pod, since both kinds are `OnDelete`; a new template is rolled later. Two controllers
+//! never own the same pods, and every state in between is one that the planner would mend anyway, so there is nothing
+//! to resume.
 //!
-//! One component at a time:
+//! A migration takes one component at a time:
 //! 1. Towards Advanced: create an empty Advanced StatefulSet, and wait until its controller gives it a status.
 //! 2. Record the new kind in the state.
 //! 3. Check by a dry run that the successor would be accepted, and delete the StatefulSet, orphaning its pods.
@@ -43,7 +44,7 @@ pub fn plan(view: &ClusterView, plan: &mut Plan) {
     let mut awaits_the_probe = false;
     if let Some((group, set)) = sets().find(|(_, set)| set.kind != target) {
         let is_due = is_next_to_migrate(view, group, set, target, plan);
-        awaits_the_probe = is_due && target == WorkloadKind::Advanced && !is_controller_alive(view, plan);
+        awaits_the_probe = is_due && target == WorkloadKind::Advanced && !probe_controller(view, plan);
         if is_due && !awaits_the_probe {
             plan.state.workload = Some(target);
             release(set, target, plan);
@@ -105,7 +106,8 @@ fn holes(group: &ReplicaGroup) -> Option<String> {
     (!holes.is_empty()).then(|| format!("{} lacks ordinals {listed}; remove {key}, and let it scale", group.component))
 }
 
-fn is_controller_alive(view: &ClusterView, plan: &mut Plan) -> bool {
+/// Returns whether the Advanced StatefulSet controller has shown that it is alive.
+fn probe_controller(view: &ClusterView, plan: &mut Plan) -> bool {
     match &view.seen.objects.probe {
         None => plan.actions.push(Action::CreateProbe),
         Some(probe) if probe.answered && !view.has_waited(probe.created, PROBE_LIFETIME) => return true,

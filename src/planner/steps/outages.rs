@@ -1,8 +1,8 @@
 //! Keeps the clocks that say how long each member has been silent.
 //!
-//! Guarantees: the clocks live in the state and not in `status`, so a forged timestamp starts no failover. A member's or
-//! store's clock starts and stops only on PD's word: a member that hangs can make PD hard to reach, and that must not
-//! reset its own clock. Once PD itself has been down, everyone gets the whole period to come back in.
+//! Guarantees: the clocks live in the state and not in `status`, so a forged timestamp starts no failover. A member's
+//! or store's clock starts and stops only on PD's word: a member that hangs can make PD hard to reach, and that must
+//! not reset its own clock. Once PD itself has been down, everyone gets the whole period to come back in.
 
 use std::collections::BTreeMap;
 

@@ -1,8 +1,9 @@
 //! Makes the settings that PD keeps in etcd follow the spec, or reports that they do not.
 //!
-//! Guarantees: only an edit to the spec is sent to PD, only under `tidb-guard.dev/pd-config: sync`, and no replica count
-//! that is unsafe. The state remembers each setting's value in the spec when PD last held it. If the spec is unchanged
-//! and PD differs, someone used pd-ctl, perhaps in an emergency: that is reported and never undone.
+//! Guarantees: only an edit to the spec is sent to PD, only under `tidb-guard.dev/pd-config: sync`, and an unsafe
+//! replica count only under an override. The state remembers each setting's value in the spec when PD last held it. If
+//! the spec is unchanged and PD differs, someone used pd-ctl: that is reported and not undone. The one exception is
+//! that placement rules are always turned on while TiFlash is asked for.
 
 use serde_json::json;
 

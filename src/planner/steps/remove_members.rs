@@ -1,9 +1,8 @@
 //! Takes one member at a time out of PD.
 //!
-//! Guarantees: the rest keep a healthy majority, and the leader has moved to a member that stays. A member that may be
-//! serving waits for those that the same edit adds, and for any restart to end.
-//!
-//! Once it is removed, by id, `member_ids` retires its claims, and `scale_in` takes its pod away.
+//! Guarantees: the rest keep a healthy majority, unless `pd-quorum-loss` is overridden, and the leader first moves to a
+//! healthy member if there is one. A member that may be serving waits for those that the same edit adds, and for any
+//! restart to end. Once it is removed, by id, `member_ids` retires its claims, and `scale_in` takes its pod away.
 
 use crate::planner::action::PdCommand;
 use crate::planner::plan::Plan;
@@ -27,7 +26,7 @@ pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
     }
     let Some(member) = replica.member.filter(|member| plan.may_remove(view, member, Some(replica))) else { return };
     plan.wait("ScalingIn", format!("{name} is leaving PD"));
-    if plan.has_handed_over_the_lead(view, replica) {
+    if plan.try_hand_over_the_lead(view, replica) {
         plan.tell_pd(PdCommand::RemoveMember { id: member.member_id, name: name.clone() });
     }
 }

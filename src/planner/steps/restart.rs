@@ -3,13 +3,14 @@
 //! Guarantees, each with the function that keeps it:
 //! - Of the pods that serve, one is away at a time across the whole cluster ([`next_in_line`]).
 //! - A bad template stops at its first pod ([`template_is_not_failing`]).
-//! - PD keeps its quorum, each region its majority, and TiDB its other servers, except at a size that tolerates no
-//!   failure. This is asked again on every pass until the pod is deleted ([`others_can_cover`]).
-//! - Leaders are moved off a pod before it goes ([`is_drained`]).
+//! - PD keeps its quorum, each region its majority, and TiDB its other servers. This is asked again on every pass until
+//!   the pod is deleted. It cannot hold at a size that tolerates no failure ([`others_can_cover`]).
+//! - Leaders are moved off first, unless nobody can take them or `evictLeaderTimeout` passes ([`try_move_leaders`]).
 //! - No restart deletes data ([`keeps_its_claims`]).
 //!
-//! Outdated pods that are down go first and at once: that disrupts nothing, and is how a revert heals. For any other,
-//! the state's one `restart` entry is taken here, and `finish_restart` gives it back once the successor has caught up.
+//! An override of the component's rule lifts the second and the third. Outdated pods that are down go first and at
+//! once: that disrupts nothing, and is how a revert heals. For any other, the state's one `restart` entry is taken
+//! here, and `finish_restart` gives it back once the successor has caught up.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -97,7 +98,7 @@ fn urgency(view: &ClusterView, group: &ReplicaGroup, replica: &Replica) -> (bool
     if lacks_a_claim { (is_ailing, true, -ordinal) } else { (is_ailing, !view.leads(replica), ordinal) }
 }
 
-/// Checks, takes the entry, drains and deletes, as far as each can be done now. Returns whether the entry stays.
+/// Checks, takes the entry, moves leaders and deletes, as far as each can be done now. Returns whether the entry stays.
 fn restart(view: &ClusterView, group: &ReplicaGroup, replica: &Replica, pod: &Pod, plan: &mut Plan) -> bool {
     let verdict = template_is_not_failing(view, group).and_then(|()| others_can_cover(view, group, replica));
     if let Some(why) = verdict.err().filter(|_| !view.overrides_checks_of(group.component)) {
@@ -113,7 +114,7 @@ fn restart(view: &ClusterView, group: &ReplicaGroup, replica: &Replica, pod: &Po
         leaders: replica.store.map_or(0, |store| store.usage.leader_count),
         back_since: None,
     });
-    if is_drained(view, group, replica, entry.since, plan) {
+    if try_move_leaders(view, group, replica, entry.since, plan) {
         plan.change_pod(pod, PodChange::Delete(Why::Outdated));
     }
     true
@@ -175,20 +176,26 @@ fn other_servers_serve(view: &ClusterView, group: &ReplicaGroup, replica: &Repli
     missed.map_or(Ok(()), |other| Err(format!("{} {}", other.name, other.trouble())))
 }
 
-/// Whether the pod leads nothing any more. If it does, this sees to moving the leaders.
-fn is_drained(view: &ClusterView, group: &ReplicaGroup, replica: &Replica, since: Timestamp, plan: &mut Plan) -> bool {
+/// Returns whether the pod may go now.
+fn try_move_leaders(
+    view: &ClusterView,
+    group: &ReplicaGroup,
+    replica: &Replica,
+    since: Timestamp,
+    plan: &mut Plan,
+) -> bool {
     match group.component.row().drain {
         Drain::Nothing => true,
-        Drain::PdLeader => plan.has_handed_over_the_lead(view, replica),
+        Drain::PdLeader => plan.try_hand_over_the_lead(view, replica),
         Drain::RegionLeaders => {
             let timeout = group.spec.and_then(|spec| duration::parse(spec.own.evict_leader_timeout.as_deref()?));
-            view.has_waited(since, timeout.unwrap_or(EVICTION_TIMEOUT)) || has_shed_leaders(view, group, replica, plan)
+            view.has_waited(since, timeout.unwrap_or(EVICTION_TIMEOUT)) || try_evict_leaders(view, group, replica, plan)
         }
     }
 }
 
 /// The state lists an eviction before PD is asked for it, so that `end_evictions` finds every one of ours.
-fn has_shed_leaders(view: &ClusterView, group: &ReplicaGroup, replica: &Replica, plan: &mut Plan) -> bool {
+fn try_evict_leaders(view: &ClusterView, group: &ReplicaGroup, replica: &Replica, plan: &mut Plan) -> bool {
     let Some((pd, store)) = view.pd.zip(replica.store) else { return true };
     let regions_have_followers = pd.needed.as_ref().is_none_or(|needed| needed.tikv > 1);
     let another_can_lead = group.any(|other| other.ordinal != replica.ordinal && other.has_store_in(StoreState::Up));

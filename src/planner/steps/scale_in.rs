@@ -2,6 +2,8 @@
 //!
 //! Guarantee: an ordinal goes only when PD lists no member or store at its address and its claims are retired, or
 //! nothing has ever run on them (`ClusterView::yet_to_leave`). `remove_members` and `drain_stores` bring that about.
+//! The exception is PD at 0, which stops with its members and their data if it is down or `pd-quorum-loss` is
+//! overridden.
 
 use crate::cluster::Role;
 use crate::planner::action::WorkloadChange;

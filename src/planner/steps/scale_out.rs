@@ -1,9 +1,8 @@
 //! Creates StatefulSets, and adds ordinals to them.
 //!
-//! Guarantees: PD comes first, TiKV once PD has a leader, TiFlash and TiDB once a TiKV store is Up ([`prerequisite`]).
-//! Ordinals are added lowest first, a few at a time, and never on a retired volume. An ordinal that still holds a member
-//! or its data is put back even if the spec no longer asks for it, as after a resume at a smaller size, so that it is
-//! drained like any other.
+//! Guarantees: an ordinal that still holds a member or its data is put back at once, even if the spec no longer asks
+//! for it, so that it is drained like any other. New ordinals are added lowest first, a few at a time, and never on a
+//! retired volume. PD comes first, TiKV once PD has a leader, and TiFlash and the first TiDB once a TiKV store is Up.
 
 use crate::cluster::{Component, Role, WorkloadKind};
 use crate::planner::action::{Action, WorkloadChange};

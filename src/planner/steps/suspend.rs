@@ -1,8 +1,8 @@
 //! Deletes the StatefulSets and pods of suspended components.
 //!
-//! Guarantees: one component stops at a time, TiDB first and PD last, and PD not at all while a store runs. Claims,
-//! Services and ConfigMaps stay. There is no step for resuming: `scale_out` creates a missing StatefulSet with every
-//! ordinal that holds data.
+//! Guarantees: one component stops at a time, TiDB first and PD last, and PD only under an override while a store runs.
+//! Claims, Services and ConfigMaps stay. There is no step for resuming: `scale_out` creates a missing StatefulSet with
+//! every ordinal that holds data.
 
 use std::cmp::Reverse;
 
@@ -13,7 +13,7 @@ use crate::planner::view::{ClusterView, ReplicaGroup};
 
 pub fn plan(view: &ClusterView, plan: &mut Plan) {
     let to_stop = view.groups.iter().filter(|group| group.is_suspended() && !group.is_absent());
-    let order = |group: &&ReplicaGroup| (group.component.is_vital(), Reverse(group.component.row().place_in_roll));
+    let order = |group: &&ReplicaGroup| (group.component.row().is_vital, Reverse(group.component.row().place_in_roll));
     let Some(group) = to_stop.min_by_key(order) else { return };
     let stores_run = Component::stores().any(|stores| view.group(stores).has_pods());
     if group.component == Component::Pd && stores_run && !view.seen.overrides("suspend-unsafe") {

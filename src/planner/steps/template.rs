@@ -1,8 +1,8 @@
 //! Brings each StatefulSet's ConfigMap and pod template up to the spec. This restarts nothing; see `restart`.
 //!
-//! Guarantees: a template names only a ConfigMap that is there. A component gets its new template only when those before
-//! it have finished rolling, since any pod that is made from then on will run it. A component with a member down need
-//! not wait, unless that would take it to a new version ahead of the others: so a revert always gets through.
+//! Guarantees: a template names only a ConfigMap that is there. A component gets its new template only when those
+//! before it have finished rolling, since any pod that is made from then on will run it. A revert never waits, nor does
+//! a component whose restarted pod is unwell. One with a member down waits only if it would change version first.
 
 use crate::planner::action::{Action, WorkloadChange};
 use crate::planner::plan::Plan;

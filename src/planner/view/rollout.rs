@@ -21,7 +21,8 @@ impl<'a> ReplicaGroup<'a> {
         revisions.map(|revision| revision.config_map.as_str()).filter(|name| !name.is_empty())
     }
 
-    /// The revision that the spec asks for. It keeps a ConfigMap in use where it can, since a new one restarts the pods.
+    /// The revision that the spec asks for. It keeps a ConfigMap in use where it can, since a new one restarts the
+    /// pods.
     pub fn target(&self) -> Option<Revision> {
         let template = self.template()?;
         let content = |name: &str| self.seen.objects.find(ObjectKind::ConfigMap, name).map(|map| map.content);
@@ -93,7 +94,7 @@ impl<'a> ClusterView<'a> {
             Some(_) => group.is_current() && !group.mounts_other_claims() && group.outdated().next().is_none(),
             None => !group.changes_image(),
         };
-        let is_needed_and_out = group.component.is_vital() && !group.any(Replica::is_healthy);
+        let is_needed_and_out = group.component.row().is_vital && !group.any(Replica::is_healthy);
         is_done && !self.state.restarts(group.component) && !is_needed_and_out
     }
 

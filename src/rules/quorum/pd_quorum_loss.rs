@@ -49,9 +49,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         Err(risk) => {
             let voters = listed.as_ref().map_or(&[][..], |listed| &listed.members);
             let (harm, fix) = explain(&risk, voters, movement.new.replicas());
-            // A joined cluster's peers are listed nowhere in its manifest.
-            let has_unseen_peers =
-                listed.is_none() && (running.joins().is_some() || !running.spec.pd_addresses.is_empty());
+            let has_unseen_peers = listed.is_none() && running.has_peers();
             report.add(field, change, harm, fix).according_to(source).is_only_warning = has_unseen_peers;
         }
         Ok(()) if listed.is_some_and(|listed| listed.knows_health) => {}

@@ -50,8 +50,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             count(staying, "store"),
         );
         let fix = fix(edit, stores, &movement.after, needed - staying);
-        // A joined cluster's peers are listed nowhere in its manifest.
-        let has_unseen_peers = listed.is_none() && (running.joins().is_some() || !running.spec.pd_addresses.is_empty());
+        let has_unseen_peers = listed.is_none() && running.has_peers();
         report.add(movement.field(), movement.change(), harm, fix).according_to(source).is_only_warning =
             has_unseen_peers;
     } else if let Some((harm, fix)) =

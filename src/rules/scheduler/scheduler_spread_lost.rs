@@ -30,7 +30,7 @@ const TIDB_SCHEDULER: &str = "tidb-scheduler";
 const TOPOLOGY_ANNOTATION: &str = "pingcap.com/ha-topology-key";
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
-    for (old, new) in Component::all().filter(|one| one.is_vital()).filter_map(|component| edit.both(component)) {
+    for (old, new) in Component::all().filter(|one| one.row().is_vital).filter_map(|component| edit.both(component)) {
         let leaves = old.scheduler() == TIDB_SCHEDULER && new.scheduler() != TIDB_SCHEDULER;
         if !leaves || new.replicas() < 3 || is_kept_apart(edit, new) || !edit.has_run(new.component) {
             continue;

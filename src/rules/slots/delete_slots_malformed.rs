@@ -24,7 +24,7 @@ pub static RULE: Rule = Rule {
 fn check(edit: &Edit<'_>, report: &mut Report) {
     let harm = "The reconciler would stop acting on this cluster";
     let fix = "write the ordinals as a quoted JSON array, such as '[1,3]', or remove the annotation";
-    for (component, key) in Component::all().filter_map(|component| Some((component, component.slots_key()?))) {
+    for (component, key) in Component::with_slots() {
         if is_unquoted(edit.new, key) && !edit.old.is_some_and(|old| is_unquoted(old, key)) {
             report
                 .add(keys::annotation_field(key), "is not a string", "The API server would reject the manifest", fix)

@@ -19,7 +19,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
-    for (component, key) in Component::all().filter_map(|component| Some((component, component.slots_key()?))) {
+    for (component, key) in Component::with_slots() {
         let changes_slots = edit.old.is_some_and(|old| old.slots_text(component) != edit.new.slots_text(component));
         let movement = changes_slots.then(|| edit.shrinkage(component)).flatten();
         if let Some(movement) = movement.filter(|movement| !movement.added.is_empty()) {

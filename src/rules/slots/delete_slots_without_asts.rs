@@ -23,8 +23,8 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
-    for component in Component::all() {
-        let (Some(key), Some(text)) = (component.slots_key(), edit.new.slots_text(component)) else { continue };
+    for (component, key) in Component::with_slots() {
+        let Some(text) = edit.new.slots_text(component) else { continue };
         let before = edit.old.and_then(|old| old.slots_text(component));
         if before.is_some_and(|before| before == text || parse_slots(before) == parse_slots(text)) {
             continue;

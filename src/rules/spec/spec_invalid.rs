@@ -59,7 +59,6 @@ fn has_template_in_arguments(cluster: &TidbCluster) -> bool {
 
 /// Slots have a rule of their own.
 fn faults(cluster: &TidbCluster) -> Vec<Fault> {
-    let is_slots =
-        |field: &str| Component::all().filter_map(Component::slots_key).any(|key| field == keys::annotation_field(key));
+    let is_slots = |field: &str| Component::with_slots().any(|(_, key)| field == keys::annotation_field(key));
     cluster.faults.iter().filter(|fault| !is_slots(&fault.field)).cloned().chain(cluster.go_faults()).collect()
 }

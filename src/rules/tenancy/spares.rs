@@ -36,7 +36,7 @@ fn spares(edit: &Edit<'_>, one: Resolved<'_>, restored: u64) -> Spares {
     // The operator's feature gate can turn replacing on for all. It writes the default of 1 into every spec.
     let may_replace = one.cluster.spec.enable_pvc_replace || for_replacing > 1;
     let is_replacing = status.is_some_and(|status| status.vol_replace_in_progress);
-    let has_such_spares = one.component.is_vital() && (may_replace || is_replacing);
+    let has_such_spares = one.component.row().is_vital && (may_replace || is_replacing);
     let replacing = if has_such_spares { for_replacing.into() } else { 0 };
 
     let field = match (failed, replacing) {
