@@ -27,9 +27,13 @@ use crate::pd::PdUrls;
 use crate::planner::observed::Settings;
 use crate::runtime::ops;
 use crate::runtime::ops::OpsArgs;
+use crate::runtime::quota::Quota;
 
 /// Bounds the load on the API server when the whole fleet is edited. No PD call is made while one is held.
 const FRESH_READS_AT_ONCE: usize = 16;
+/// A pass holds its cluster decoded, so when the whole fleet has work at once, most clusters wait outside one.
+const PASSES_AT_ONCE: usize = 32;
+const PASSES_PER_NAMESPACE: usize = 8;
 
 pub struct Options {
     pub settings: Settings,
@@ -51,6 +55,7 @@ struct Context {
     authority: Authority,
     metrics: ControllerMetrics,
     fresh_reads: Semaphore,
+    passes: Quota,
 }
 
 /// Runs until SIGTERM or SIGINT. If any background task ends, so does this, with an error.
@@ -69,6 +74,7 @@ pub async fn run(connection: Connection, options: Options, ops: &OpsArgs) -> any
         authority: election.authority(),
         metrics: ControllerMetrics::new(&mut registry),
         fresh_reads: Semaphore::new(FRESH_READS_AT_ONCE),
+        passes: Quota::new(PASSES_PER_NAMESPACE, PASSES_AT_ONCE),
     });
 
     let mut watches = JoinSet::new();

@@ -21,6 +21,7 @@ use crate::planner::observed::{Observation, Pd, StoredState};
 use crate::planner::plan;
 use crate::planner::plan::{Note, NoteKind, Plan};
 use crate::planner::report::report;
+use crate::runtime::quota::Share;
 use crate::values::Digest;
 
 /// How long an edit waits for PD before the part of it that needs no PD goes ahead.
@@ -66,8 +67,8 @@ impl Worker {
         Some((object, Observation { now: jiff::Timestamp::now(), settings, cluster, desired, objects, pd }, is_edited))
     }
 
-    pub async fn pass(&mut self) -> Outcome {
-        let Some((pd, client, asked)) = self.ask_pd().await else { return Outcome::Settled };
+    pub async fn pass(&mut self, mut turn: Option<Share>) -> Outcome {
+        let Some((pd, client, asked)) = self.ask_pd(&mut turn).await else { return Outcome::Settled };
         let Some((object, mut seen, _)) = self.look(pd) else { return Outcome::Settled };
         let context = self.context.clone();
         let cluster = seen.cluster.clone();
@@ -86,6 +87,8 @@ impl Worker {
                 }
             }
         }
+        // PD can hang on a command too.
+        turn.take_if(|_| planned.actions.iter().any(|action| matches!(action, Action::Pd(_))));
         if outcome.is_none() && !planned.writes_nothing() {
             outcome = Some(self.act(&actor, &mut seen, &mut planned, asked).await);
         }
@@ -106,7 +109,7 @@ impl Worker {
     }
 
     /// PD's answer and its time. While PD keeps us waiting, each edit is carried out as far as it can be without it.
-    async fn ask_pd(&mut self) -> Option<(Pd, Option<PdClient>, Instant)> {
+    async fn ask_pd(&mut self, turn: &mut Option<Share>) -> Option<(Pd, Option<PdClient>, Instant)> {
         let unasked = || Pd::Unknown("not asked".into());
         let (_, seen, mut is_edited) = self.look(unasked())?;
         let (context, trigger) = (self.context.clone(), self.trigger.clone());
@@ -119,6 +122,8 @@ impl Worker {
         if let Ok(answer) = tokio::time::timeout(EDIT_WAIT, &mut answer).await {
             return Some(answer);
         }
+        // A PD that hangs must hold up no other cluster.
+        *turn = None;
         // The answer does not cut a write short: it could take effect with no log line and no Event.
         let meanwhile = async {
             while let Some((_, seen, is_edited_again)) = self.look(unasked()) {

@@ -17,6 +17,8 @@ const FIRST_POLL: Duration = Duration::from_millis(200);
 const SLOWEST_POLL: Duration = Duration::from_secs(10);
 /// At start-up, the gap between one cluster's first pass and the next one's.
 const START_GAP: Duration = Duration::from_millis(15);
+/// After this a pass goes ahead without a turn.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// So many passes in a row that all write are no longer progress, but a fight with someone else.
 const LONG_RUN: u32 = 200;
 
@@ -41,9 +43,10 @@ pub async fn run(mut worker: Worker, is_new: bool) {
             rest(&worker, (START_GAP * fleet).min(resync).mul_f64(place)).await;
             continue;
         }
+        let turn = context.passes.take(&key.0, 1, Instant::now() + LONGEST_WAIT).await;
         let started = Instant::now();
         // A bug that one tenant's spec reaches must not stop the controller for all of them.
-        let outcome = AssertUnwindSafe(Box::pin(worker.pass())).catch_unwind().await.unwrap_or_else(|_| {
+        let outcome = AssertUnwindSafe(Box::pin(worker.pass(turn))).catch_unwind().await.unwrap_or_else(|_| {
             tracing::error!(cluster = format!("{}/{}", key.0, key.1), "the pass panicked; please report this");
             Outcome::Failed
         });
