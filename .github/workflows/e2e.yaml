@@ -15,11 +15,13 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        test: [beside_tidb_operator, standalone, without_cert_manager]
+        test: [beside_tidb_operator, standalone, without_cert_manager, upgrade]
     steps:
       - uses: actions/checkout@v4
         with:
           path: tidb-guard
+          # The upgrade test builds the last release from git.
+          fetch-depth: 0
           persist-credentials: false
       # For its chart and its CRDs.
       - uses: actions/checkout@v4
@@ -49,5 +51,6 @@ jobs:
         env:
           E2E_SQL_IMAGE: mysql:8.0
           E2E_ASTS_IMAGE: pingcap/advanced-statefulset:v0.7.0
+          E2E_LOAD: ${{ matrix.test == 'upgrade' && 'kind load image-archive --name e2e' || '' }}
           TEST: ${{ matrix.test }}
         run: tidb-guard/hack/e2e ~/.kube/config tidb-operator "$TEST"

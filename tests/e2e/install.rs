@@ -1,5 +1,7 @@
 //! Installing tidb-operator from its chart, and tidb-guard as its docs say.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -47,11 +49,16 @@ pub struct Guard<'a> {
 impl<'a> Guard<'a> {
     /// `extra` goes into the overlay, where `ROOT` stands for the project's root.
     pub async fn install(site: &'a Site, install: &str, extra: &str) -> Result<Self> {
+        let image = setting("GUARD_IMAGE").unwrap_or(format!("tidb-guard:{}", env!("CARGO_PKG_VERSION")));
+        Self::install_from(site, &in_repo(""), &image, install, extra).await
+    }
+
+    /// With the manifests below `root`, which may be another release's.
+    pub async fn install_from(site: &'a Site, root: &Path, image: &str, install: &str, extra: &str) -> Result<Self> {
         let guard = Self { site, overlay: tempfile::tempdir()? };
         // Kustomize takes only relative paths.
-        std::os::unix::fs::symlink(in_repo(""), guard.overlay.path().join("ROOT"))?;
-        let image = setting("GUARD_IMAGE").unwrap_or(format!("tidb-guard:{}", env!("CARGO_PKG_VERSION")));
-        let (name, tag) = image.rsplit_once(':').unwrap_or((&image, "latest"));
+        std::os::unix::fs::symlink(root, guard.overlay.path().join("ROOT"))?;
+        let (name, tag) = image.rsplit_once(':').unwrap_or((image, "latest"));
         let images = json!([{"name": "tidb-guard", "newName": name, "newTag": tag}]);
         let overlay = format!(
             "resources: [ROOT/manifests/{install}]\ntransformers: [ROOT/manifests/wiring]\nimages: {images}\n{extra}"
@@ -63,13 +70,13 @@ impl<'a> Guard<'a> {
         } else {
             ("-f", "manifests/crds/guardpolicies.yaml")
         };
-        site.kubectl(&["apply", flag, &in_repo(crds).to_string_lossy()], "").await?.ok()?;
+        site.kubectl(&["apply", flag, &root.join(crds).to_string_lossy()], "").await?.ok()?;
         guard.kustomize("apply", "--warnings-as-errors").await?;
         if extra == WITHOUT_CERT_MANAGER {
             guard.issue_certificate("30").await?;
         }
         guard.is_up().await?;
-        site.passed(&format!("{install} is installed"));
+        site.passed(&format!("{install} is installed, from {image}"));
         Ok(guard)
     }
 

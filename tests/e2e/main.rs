@@ -16,13 +16,14 @@ mod refusals;
 mod shop;
 mod simulated_pd;
 mod site;
+mod upgrade;
 
 use anyhow::Result;
 use serde_json::json;
 
 use crate::install::Guard;
 use crate::shop::Shop;
-use crate::site::Site;
+use crate::site::{Site, setting};
 
 #[tokio::test]
 #[ignore = "needs a real node: run hack/e2e"]
@@ -70,6 +71,23 @@ async fn without_cert_manager() -> Result<()> {
         let guard = Guard::install(site, "standalone", install::WITHOUT_CERT_MANAGER).await?;
         let shop = Shop::create(site, "e2e-shop", [1, 1, 1], life::quick_probes()).await?;
         certificates::the_script_renews(&guard, &shop).await?;
+        guard.uninstall(&shop).await
+    })
+    .await
+}
+
+#[tokio::test]
+#[ignore = "needs a real node: run hack/e2e"]
+async fn upgrade() -> Result<()> {
+    let Some(release) = setting("RELEASE") else {
+        eprintln!("skipped: the upgrade from the last release, since E2E_LOAD is not set");
+        return Ok(());
+    };
+    Site::visit(async |site| {
+        Guard::install_from(site, release.as_ref(), "tidb-guard:last-release", "standalone", "").await?;
+        let mut shop = Shop::create(site, "e2e-shop", [3, 3, 2], life::quick_probes()).await?;
+        let guard = upgrade::disturbs_nothing(&shop).await?;
+        upgrade::the_new_build_carries_on(&mut shop).await?;
         guard.uninstall(&shop).await
     })
     .await
