@@ -16,24 +16,28 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
-    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
-      name: Reason
+    - jsonPath: .status.summary.state
+      name: State
       type: string
-    - jsonPath: .spec.version
+    - jsonPath: .status.summary.version
       name: Version
       type: string
-    - jsonPath: .status.pd.statefulSet.readyReplicas
+    - jsonPath: .status.summary.pd
       name: PD
-      type: integer
-    - jsonPath: .status.tikv.statefulSet.readyReplicas
+      type: string
+    - jsonPath: .status.summary.tikv
       name: TiKV
-      type: integer
-    - jsonPath: .status.tidb.statefulSet.readyReplicas
+      type: string
+    - jsonPath: .status.summary.tidb
       name: TiDB
-      type: integer
-    - jsonPath: .status.tiflash.statefulSet.readyReplicas
+      type: string
+    - jsonPath: .status.summary.tiflash
       name: TiFlash
-      type: integer
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1

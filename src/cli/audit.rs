@@ -1,5 +1,6 @@
 //! `tidb-guard audit`: the hazards that stand in running clusters. It only reads.
 
+use std::collections::HashMap;
 use std::io::{IsTerminal, Write};
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use super::fleet::Fleet;
 use super::judging::Judging;
 use super::output::{Checked, Format, Purpose};
 use crate::cluster::TidbCluster;
+use crate::facts::Neighbour;
 use crate::gather::Asker;
 use crate::rules::Install;
 use crate::verdict::{Scope, Verdict};
@@ -41,10 +43,15 @@ pub async fn run(args: AuditArgs) -> anyhow::Result<Printout> {
     let namespace = (!args.all_namespaces).then(|| args.namespace.as_deref().unwrap_or(&fleet.default_namespace));
     let clusters = fleet.all_clusters(namespace).await.context("cannot list the TidbClusters")?;
     let total = clusters.len();
+    let mut neighbours = HashMap::<_, Vec<_>>::new();
+    for cluster in &clusters {
+        let neighbour = Neighbour::new(cluster.name(), Some(cluster.instance()));
+        neighbours.entry(cluster.namespace().to_owned()).or_default().push(neighbour);
+    }
 
     let mut checked = Vec::new();
     let mut verdicts = futures::stream::iter(clusters)
-        .map(|cluster| audit(&fleet, &args.judging.install, cluster))
+        .map(|cluster| audit(&fleet, &args.judging.install, &neighbours[cluster.namespace()], cluster))
         .buffer_unordered(AT_ONCE);
     while let Some(verdict) = verdicts.next().await {
         checked.push(Checked { verdict, origin: None });
@@ -54,9 +61,10 @@ pub async fn run(args: AuditArgs) -> anyhow::Result<Printout> {
     Ok(args.output.render(Purpose::Audit, &checked))
 }
 
-async fn audit(fleet: &Fleet, install: &Install, cluster: TidbCluster) -> Verdict {
+async fn audit(fleet: &Fleet, install: &Install, neighbours: &[Neighbour], cluster: TidbCluster) -> Verdict {
     let (namespace, policies, caveat) = fleet.tenancy(cluster.namespace()).await;
     let (scope, mut facts) = (Scope { install, namespace, policies, now: fleet.now }, fleet.facts());
+    facts.neighbours.set(Ok(neighbours.to_vec()));
     let deadline = Instant::now() + TIME_PER_CLUSTER;
     let mut verdict = fleet
         .live

@@ -11,8 +11,8 @@ use super::Printout;
 use super::fleet::Fleet;
 use super::judging::Judging;
 use super::output::{Checked, Format, Purpose};
-use crate::cluster::TidbCluster;
-use crate::facts::{Facts, Permission};
+use crate::cluster::{TidbCluster, keys};
+use crate::facts::{Facts, Neighbour, Permission};
 use crate::gather::{Asker, BUDGET, ContextFiles};
 use crate::manifest::{Document, FileError};
 use crate::pd_model::PdConfig;
@@ -71,6 +71,7 @@ struct Manifest {
     origin: Document,
     name: String,
     namespace: Option<String>,
+    instance_label: Option<String>,
 }
 
 impl Manifest {
@@ -85,7 +86,8 @@ impl Manifest {
         let generated = text("generateName")?.map(|prefix| prefix + "xxxxx");
         let name = text("name")?.or(generated).ok_or_else(|| origin.error("this TidbCluster has no metadata.name"))?;
         let namespace = text("namespace")?;
-        Ok(Self { origin, name, namespace })
+        let instance_label = metadata["labels"][keys::INSTANCE_LABEL].as_str().map(str::to_owned);
+        Ok(Self { origin, name, namespace, instance_label })
     }
 
     fn placed_in(&self, namespace: &str) -> Result<Value, FileError> {
@@ -146,6 +148,13 @@ fn judge_offline(
         facts.permission.set(Ok(Permission::Unchecked));
         pd_config.into_iter().for_each(|config| facts.pd.config.set(Ok(config.clone())));
         context.iter().for_each(|context| context.fill(&mut facts, change.running()));
+        // The checked files say how their clusters are to be, whatever the context says of them.
+        let siblings =
+            manifests.iter().filter(|other| other.namespace.as_deref().or(args.namespace.as_deref()) == given);
+        let mut neighbours = context.as_ref().map(|context| context.neighbours(name)).unwrap_or_default();
+        neighbours.retain(|known| siblings.clone().all(|sibling| sibling.name != known.name));
+        neighbours.extend(siblings.map(|sibling| Neighbour::new(&sibling.name, sibling.instance_label.as_deref())));
+        facts.neighbours.set(Ok(neighbours));
         facts.pd.give_up("that takes --live");
         facts.give_up("that takes --context or --live");
         Ok(Scope { install: &args.judging.install, namespace, policies, now }.judge(&change, &facts))

@@ -45,6 +45,9 @@ pub struct ControllerArgs {
     kube: KubeArgs,
     #[command(flatten)]
     pd: PdUrls,
+    /// The URL of a TiDB pod's status port, to go with --pd-url; may also hold {pod}
+    #[arg(long, env = "TIDB_GUARD_TIDB_URL", value_name = "TEMPLATE", value_parser = pd::template)]
+    tidb_url: Option<String>,
     /// The URL of a TiFlash pod's proxy status port, to go with --pd-url; may also hold {pod}
     #[arg(long, env = "TIDB_GUARD_TIFLASH_URL", value_name = "TEMPLATE", value_parser = pd::template)]
     tiflash_url: Option<String>,
@@ -63,8 +66,14 @@ pub async fn run(args: ControllerArgs) -> anyhow::Result<()> {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "tidb-guard".into());
         format!("{host}_{:x}", jiff::Timestamp::now().as_nanosecond())
     });
+    let tidb_url = args.tidb_url.or_else(|| args.pd.pd_url.is_none().then(|| pd::TIDB_URL.into()));
+    let (failover_period, reaches_tidb) = (args.failover_period, tidb_url.is_some());
+    if !reaches_tidb {
+        tracing::warn!("with --pd-url and no --tidb-url, TiDB is not probed or labelled, and DDL is not paused");
+    }
     let options = Options {
-        settings: Settings { failover_period: args.failover_period, fleet_is_advanced: args.advanced_statefulset },
+        settings: Settings { failover_period, fleet_is_advanced: args.advanced_statefulset, reaches_tidb },
+        tidb_url,
         resync_period: args.resync_period.unsigned_abs(),
         tiflash_url: args.tiflash_url.or_else(|| args.pd.pd_url.is_none().then(|| pd::TIFLASH_URL.into())),
         pd_urls: args.pd,

@@ -70,13 +70,17 @@ pub struct Row {
     pub peer_ports: &'static [(&'static str, u16)],
     /// tidb-operator's reason for a cluster that is not Ready because of it.
     pub unready_reason: &'static str,
+    /// The pod annotation that asks for one pod's leaders to be moved, or for its restart.
+    pub request_key: Option<&'static str>,
+    /// The pod annotation that says when that request runs out.
+    pub expiry_key: Option<&'static str>,
 }
 
 #[rustfmt::skip]
 const NOT_RUN: Row = Row {
     key: "", title: "", role: Role::Stateless, base_image: "", slots_key: None, data_volume: None, needs_config: false,
     place_in_roll: None, drain: Drain::Nothing, override_rule: None, is_vital: false,
-    ports: &[], metrics_port: 0, peer_ports: &[], unready_reason: "",
+    ports: &[], metrics_port: 0, peer_ports: &[], unready_reason: "", request_key: None, expiry_key: None,
 };
 
 impl Component {
@@ -89,6 +93,8 @@ impl Component {
                 place_in_roll: Some(0), drain: Drain::PdLeader, override_rule: Some("pd-quorum-loss"), is_vital: true,
                 ports: &[("client", 2379), ("server", 2380)], metrics_port: 2379,
                 peer_ports: &[("tcp-peer-2380", 2380), ("tcp-peer-2379", 2379)], unready_reason: "PDUnhealthy",
+                request_key: Some("tidb.pingcap.com/pd-transfer-leader"),
+                expiry_key: Some("tidb.pingcap.com/pd-evict-leader-expiration-time"),
             },
             Self::Tikv => &Row {
                 key: "tikv", title: "TiKV", role: Role::Store, base_image: "pingcap/tikv", needs_config: true,
@@ -96,6 +102,8 @@ impl Component {
                 place_in_roll: Some(2), drain: Drain::RegionLeaders, override_rule: Some("tikv-quorum-loss"),
                 ports: &[("server", 20160), ("status", 20180)], metrics_port: 20180,
                 peer_ports: &[("peer", 20160)], unready_reason: "TiKVStoreNotUp", is_vital: true,
+                request_key: Some("tidb.pingcap.com/evict-leader"),
+                expiry_key: Some("tidb.pingcap.com/tikv-evict-leader-expiration-time"),
             },
             Self::Tidb => &Row {
                 key: "tidb", title: "TiDB", role: Role::Stateless, base_image: "pingcap/tidb", needs_config: true,
@@ -103,6 +111,7 @@ impl Component {
                 place_in_roll: Some(3), drain: Drain::Nothing, override_rule: None,
                 ports: &[("server", 4000), ("status", 10080)], metrics_port: 10080,
                 peer_ports: &[("status", 10080)], unready_reason: "TiDBUnhealthy", is_vital: false,
+                request_key: Some("tidb.pingcap.com/tidb-graceful-shutdown"), expiry_key: None,
             },
             Self::Tiflash => &Row {
                 key: "tiflash", title: "TiFlash", role: Role::Store, base_image: "pingcap/tiflash", needs_config: false,
@@ -114,6 +123,7 @@ impl Component {
                 ],
                 metrics_port: 8234, unready_reason: "TiFlashStoreNotUp", is_vital: false,
                 peer_ports: &[("tiflash", 3930), ("proxy", 20170), ("metrics", 8234), ("proxy-metrics", 20292)],
+                request_key: None, expiry_key: None,
             },
             Self::Ticdc => &Row {
                 key: "ticdc", title: "TiCDC", base_image: "pingcap/ticdc",
@@ -179,8 +189,13 @@ impl Component {
         self.row().slots_key
     }
 
+    /// The cluster annotation that says for how long a restarted pod must be ready before the next one goes.
+    pub fn min_ready_key(self) -> String {
+        format!("tidb.pingcap.com/{}-min-ready-seconds", self.key())
+    }
+
     pub fn set_name(self, cluster: &str) -> String {
-        format!("{cluster}-{}", self.key())
+        [cluster, self.key()].join("-")
     }
 
     pub fn peer_service(self, cluster: &str) -> String {
@@ -188,14 +203,15 @@ impl Component {
     }
 
     pub fn pod_name(self, cluster: &str, ordinal: u32) -> String {
-        format!("{cluster}-{}-{ordinal}", self.key())
+        [cluster, self.key(), &ordinal.to_string()].join("-")
     }
 
     /// The ordinal of `pod`, if that is a pod name of this component in `cluster`.
     pub fn ordinal_of(self, cluster: &str, pod: &str) -> Option<u32> {
         let (set, digits) = pod.rsplit_once('-')?;
         let is_ours = set.strip_prefix(cluster)?.strip_prefix('-')? == self.key();
-        digits.parse().ok().filter(|ordinal: &u32| is_ours && ordinal.to_string() == digits)
+        let is_plain = digits == "0" || !digits.starts_with(['0', '+']);
+        digits.parse().ok().filter(|_| is_ours && is_plain)
     }
 
     /// The claim template and the ordinal, if `claim` is a claim's name of this component in `cluster`.

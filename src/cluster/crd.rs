@@ -17,12 +17,11 @@ pub fn tidb_cluster() -> Value {
     add_upstreams_defaults(&mut spec);
     let column = |name: &str, kind: &str, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
     let ready = |part: &str| format!(".status.conditions[?(@.type==\"Ready\")].{part}");
-    let mut columns = vec![column("Ready", "string", &ready("status")), column("Reason", "string", &ready("reason"))];
-    columns.push(column("Version", "string", ".spec.version"));
-    for component in Component::managed() {
-        let path = format!(".status.{}.statefulSet.readyReplicas", component.key());
-        columns.push(column(&component.to_string(), "integer", &path));
-    }
+    let summary = |name: &str, key: &str| column(name, "string", &format!(".status.summary.{key}"));
+    let mut columns = vec![column("Ready", "string", &ready("status")), summary("State", "state")];
+    columns.push(summary("Version", "version"));
+    columns.extend(Component::managed().map(|component| summary(&component.to_string(), component.key())));
+    columns.push(json!({"name": "Reason", "type": "string", "jsonPath": ready("reason"), "priority": 1}));
     columns.push(json!({"name": "Message", "type": "string", "jsonPath": ready("message"), "priority": 1}));
     columns.push(column("Age", "date", ".metadata.creationTimestamp"));
 

@@ -11,6 +11,10 @@ pub const CLUSTER_ID_LABEL: &str = "tidb.pingcap.com/cluster-id";
 pub const RETIRED_CLAIM: &str = "tidb.pingcap.com/pvc-defer-deleting";
 /// On a pod: apply `podSecurityContext.sysctls` from a privileged init container.
 pub const SYSCTL_INIT: &str = "tidb.pingcap.com/sysctl-init";
+/// On a pod: have tidb-operator give it new volumes.
+pub const REPLACE_VOLUME: &str = "tidb.pingcap.com/replace-volume";
+/// On a cluster: restart TiKV without flushing its log backup first.
+pub const SKIP_FLUSH: &str = "tidb.pingcap.com/tikv-restart-without-flush-log-backup";
 
 pub const DEFAULTED: &str = "tidb-guard.dev/defaulted";
 pub const OVERRIDE: &str = "tidb-guard.dev/override";

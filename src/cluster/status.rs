@@ -24,6 +24,9 @@ pub struct Status {
     /// Lets `kubectl wait` tell a condition from before the last edit. Upstream's CRD drops it.
     #[serde(rename = "observedGeneration", skip_serializing_if = "is_default")]
     pub observed_generation: Option<i64>,
+    /// For the columns of `kubectl get`. Upstream's CRD drops it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub summary: BTreeMap<String, String>,
     pub pd: ComponentStatus,
     pub tikv: ComponentStatus,
     pub tidb: ComponentStatus,

@@ -10,8 +10,8 @@ use crate::cluster::status::Status;
 use crate::cluster::{Component, Resolved, TidbCluster, WorkloadKind, keys};
 use crate::kubernetes::{ApiError, Collection, Kind, Object, part};
 use crate::pd::{PdClient, PdError};
-use crate::planner::action::{Action, ClaimChange, PdCommand, PodChange, WorkloadChange};
-use crate::planner::observed::{Handle, MemberIds};
+use crate::planner::action::{Action, ClaimChange, PdCommand, PodChange, TidbCommand, WorkloadChange};
+use crate::planner::observed::{Handle, MemberIds, Workload};
 use crate::planner::state::State;
 use crate::render::{ObjectKind, RenderError, marks};
 use crate::values::Ordinals;
@@ -31,6 +31,8 @@ pub enum ActError {
     Render(#[from] RenderError),
     #[error("{0}")]
     Impossible(&'static str),
+    #[error("it {0}")]
+    Tidb(String),
     #[error("the object {0}")]
     Unreadable(String),
 }
@@ -44,7 +46,8 @@ impl From<ApiError> for ActError {
 pub struct Actor<'a> {
     pub client: &'a kube::Client,
     pub cluster: &'a TidbCluster,
-    pub pd: Option<&'a PdClient>,
+    pub pd: Option<PdClient>,
+    pub tidb_url: Option<&'a str>,
 }
 
 fn kind_of_object(kind: ObjectKind) -> Kind {
@@ -97,14 +100,13 @@ impl Actor<'_> {
                 self.provide_password(*component).await?;
                 self.create((*kind).into(), &set).await
             }
-            Action::Workload { component, kind, handle, generation, change } => {
-                self.change_workload(*component, *kind, handle, *generation, change).await
-            }
+            Action::Workload(set, change) => self.change_workload(set, change).await,
             Action::CreateProbe => self.create(Kind::AdvancedSet, &render::probe(self.cluster)).await,
             Action::DeleteProbe(probe) => self.delete(Kind::AdvancedSet, probe, PropagationPolicy::Background).await,
             Action::Pod(pod, change) => self.change_pod(pod, change).await,
             Action::Claim(claim, component, change) => self.change_claim(claim, *component, change).await,
             Action::Pd(command) => Ok(self.tell_pd(command).await?),
+            Action::Tidb(pod, command) => self.tell_tidb(pod, command).await,
         }
     }
 
@@ -155,24 +157,20 @@ impl Actor<'_> {
 
     async fn change_pod(&self, pod: &Handle, change: &PodChange) -> Result<(), ActError> {
         let metadata = match change {
-            PodChange::Delete(_) => return self.delete(Kind::Pod, pod, PropagationPolicy::Background).await,
+            PodChange::Delete(..) => return self.delete(Kind::Pod, pod, PropagationPolicy::Background).await,
             PodChange::Grant(grant) => json!({"annotations": {marks::PD_START: grant.map(|grant| grant.to_string())}}),
             PodChange::Label(component, ids) => json!({"labels": id_labels(*component, *ids)}),
         };
         self.merge(Kind::Pod, pod, json!({"metadata": metadata})).await.map(drop)
     }
 
-    async fn change_workload(
-        &self,
-        component: Component,
-        kind: WorkloadKind,
-        set: &Handle,
-        generation: i64,
-        change: &WorkloadChange,
-    ) -> Result<(), ActError> {
+    async fn change_workload(&self, workload: &Workload, change: &WorkloadChange) -> Result<(), ActError> {
+        let Workload { component, kind, generation, tampered, handle: ref set, .. } = *workload;
         let written = annotation(marks::GENERATION, generation.saturating_add(1));
         let changes = match change {
-            WorkloadChange::Scale { ordinals, tampered } => {
+            // The sign that someone else has edited it stays until the template is written again.
+            WorkloadChange::Grow(_) | WorkloadChange::Shrink(..) => {
+                let ordinals = &change.ordinals(workload);
                 let slots =
                     (kind == WorkloadKind::Advanced).then(|| annotation(marks::SLOTS, render::slots_text(ordinals)));
                 let replicas = ("/spec/replicas".to_owned(), json!(ordinals.len()));
@@ -200,7 +198,7 @@ impl Actor<'_> {
                     _ => return self.delete(kind.into(), set, PropagationPolicy::Orphan).await,
                 }
             }
-            WorkloadChange::Delete => {
+            WorkloadChange::Delete(_) => {
                 return self.delete(kind.into(), set, PropagationPolicy::Background).await;
             }
         };
@@ -243,7 +241,7 @@ impl Actor<'_> {
             ClaimChange::ReclaimPolicy { volume, policy } => {
                 return self.set_reclaim_policy(claim, volume, policy).await;
             }
-            ClaimChange::Delete => return self.delete(Kind::Claim, claim, PropagationPolicy::Background).await,
+            ClaimChange::Delete(_) => return self.delete(Kind::Claim, claim, PropagationPolicy::Background).await,
         };
         self.merge(Kind::Claim, claim, patch).await.map(drop)
     }
@@ -268,7 +266,7 @@ impl Actor<'_> {
     }
 
     async fn tell_pd(&self, command: &PdCommand) -> Result<(), PdError> {
-        let pd = self.pd.ok_or(PdError::Timeout)?;
+        let pd = self.pd.as_ref().ok_or(PdError::Timeout)?;
         match command {
             PdCommand::TransferLeader { to } => pd.transfer_leader(to).await,
             PdCommand::RemoveMember { id, .. } => pd.remove_member(*id).await,
@@ -279,6 +277,17 @@ impl Actor<'_> {
             PdCommand::EndEviction(id) => pd.end_eviction(*id).await,
             PdCommand::Configure(request) => pd.configure(request).await,
         }
+    }
+
+    async fn tell_tidb(&self, pod: &str, command: &TidbCommand) -> Result<(), ActError> {
+        let (client, url) =
+            self.pd.as_ref().zip(self.tidb_url).ok_or(ActError::Impossible("none of PD's pods is ready"))?;
+        let (path, body) = match command {
+            TidbCommand::PauseDdl => ("/upgrade/start", None),
+            TidbCommand::ResumeDdl => ("/upgrade/finish", None),
+            TidbCommand::Label { labels, .. } => ("/labels", Some(json!(labels))),
+        };
+        client.status_port(url, pod).tell_tidb(path, body.as_ref()).await.map_err(ActError::Tidb)
     }
 
     pub async fn save_state(&self, state: &State, stored: Option<&Handle>) -> Result<Handle, ActError> {
@@ -294,7 +303,7 @@ impl Actor<'_> {
     pub async fn save_status(&self, status: &Status, conditions_only: bool) -> Result<Object, ActError> {
         let (clusters, metadata) = (self.collection(Kind::Cluster), &self.cluster.metadata);
         if conditions_only {
-            let status = json!({"conditions": status.conditions});
+            let status = json!({"conditions": status.conditions, "summary": status.summary});
             let patch = json!({"metadata": {"resourceVersion": metadata.resource_version}, "status": status});
             return Ok(clusters.merge_patch(&metadata.name, &patch).await?);
         }

@@ -119,7 +119,10 @@ impl Cache {
             }
             Kind::Cluster => {
                 let changes = update(&mut contents.clusters, event, |cluster| Some(Stored(cluster.into())));
-                for (key, _) in changes.into_iter().filter(|(_, groups)| !groups.is_empty()) {
+                for (key, groups) in changes.into_iter().filter(|(_, groups)| !groups.is_empty()) {
+                    let twins =
+                        groups.iter().flat_map(|group| contents.clusters.names(group)).filter(|one| *one != key);
+                    twins.filter_map(|twin| contents.triggers.get(&twin)).for_each(|trigger| trigger.fire(false));
                     let trigger = contents.triggers.entry(key.clone()).or_insert_with(|| {
                         let trigger = Arc::<Trigger>::default();
                         let _shutting_down = self.arrivals.send((key, trigger.clone()));
@@ -173,7 +176,8 @@ impl Cache {
     pub fn objects(&self, cluster: &TidbCluster, kinds: &[Kind]) -> Objects {
         let group = (cluster.namespace().to_owned(), cluster.instance().to_owned());
         let contents = self.contents();
-        let mut objects = Objects { advanced_served: contents.advanced_served, ..Objects::default() };
+        let twin = contents.clusters.names(&group).map(|(_, name)| name).find(|name| name != cluster.name());
+        let mut objects = Objects { advanced_served: contents.advanced_served, twin, ..Objects::default() };
         let trimmed = kinds.iter().filter_map(|kind| contents.trimmed.get(kind)).flat_map(|index| index.group(&group));
         trimmed.for_each(|one| one.add_to(&mut objects, cluster));
         objects

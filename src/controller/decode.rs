@@ -11,8 +11,9 @@ use crate::cluster::{Component, TidbCluster, WorkloadKind, keys};
 use crate::json::cost;
 use crate::kubernetes::{Kind, Object, part};
 use crate::planner::observed::{
-    AstsProbe, Claim, Handle, MemberIds, Objects, OwnedObject, Pod, Revision, StoredState, Workload,
+    AstsProbe, Claim, Handle, MemberIds, Objects, OwnedObject, Pod, PodRequest, Revision, StoredState, Wish, Workload,
 };
+use crate::planner::state::{STATE_VERSION, State};
 use crate::render;
 use crate::render::{AppliedObject, Digests, Files, ObjectKind, marks};
 use crate::values::text::shorten;
@@ -132,12 +133,15 @@ impl PodSpec {
     }
 }
 
-fn observed_generation(object: &Object) -> Result<i64, String> {
-    Ok(part::<Value>(&object.status)?["observedGeneration"].as_i64().unwrap_or_default())
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct WorkloadStatus {
+    observed_generation: i64,
+    update_revision: Option<String>,
 }
 
 fn workload(object: &Object, component: Component, kind: WorkloadKind) -> Result<Workload, String> {
-    let spec: Value = part(&object.spec)?;
+    let (spec, status): (Value, WorkloadStatus) = (part(&object.spec)?, part(&object.status)?);
     // The Advanced StatefulSet's CRD checks little.
     let pod = Option::<PodSpec>::deserialize(&spec["template"]["spec"]).map_err(|_| "has a malformed pod template")?;
     let pod = pod.unwrap_or_default();
@@ -157,19 +161,20 @@ fn workload(object: &Object, component: Component, kind: WorkloadKind) -> Result
         layout: object.annotation(marks::LAYOUT).and_then(Digest::parse),
         claim_templates: claims.filter_map(|claim| Some(claim["metadata"]["name"].as_str()?.to_owned())).collect(),
         generation,
-        observed_generation: observed_generation(object)?,
+        observed_generation: status.observed_generation,
+        template_hash: status.update_revision.filter(|hash| !hash.is_empty()),
         tampered: object.annotation(marks::GENERATION).and_then(|text| text.parse().ok()) < Some(generation),
     })
 }
 
 fn probe(object: &Object) -> Result<AstsProbe, String> {
-    Ok(AstsProbe { handle: handle(object), created: created(object), answered: observed_generation(object)? > 0 })
+    let answered = part::<WorkloadStatus>(&object.status)?.observed_generation > 0;
+    Ok(AstsProbe { handle: handle(object), answered })
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct PodStatus {
-    phase: String,
     conditions: Vec<ConditionOrState>,
     init_container_statuses: Vec<ContainerStatus>,
     container_statuses: Vec<ContainerStatus>,
@@ -241,19 +246,38 @@ fn pod(object: &Object, component: Component) -> Result<Pod, String> {
         component,
         owned: object.controller().is_some(),
         deleting: object.is_deleting(),
-        running: status.phase == "Running" || server_state.is_some(),
+        running: server_state.is_some(),
         debugged: object.annotation("runmode") == Some("debug"),
         ready_since,
         all_ready: ready.is_some(),
         out_of_touch,
         trouble: status.trouble().filter(|_| ready.is_none()),
         revision: spec.revision(object),
+        template_hash: object.label("controller-revision-hash").map(str::to_owned),
+        request: request(object, component),
         image: spec.image(component),
         claims: claims.collect(),
         grant: object.annotation(marks::PD_START).and_then(|grant| grant.parse().ok()),
         ids: ids(object),
         node: spec.node_name.filter(|name| !name.is_empty()),
     })
+}
+
+fn request(pod: &Object, component: Component) -> Option<PodRequest> {
+    if pod.annotation(keys::REPLACE_VOLUME) == Some("true") {
+        let why = "is not supported: volumes are grown in place, never replaced";
+        return Some(PodRequest { key: keys::REPLACE_VOLUME, wish: Err(why), until: None });
+    }
+    let key = component.row().request_key?;
+    let value = pod.annotation(key)?;
+    let until = component.row().expiry_key.and_then(|key| pod.annotation(key)).map(str::parse).transpose();
+    let wish = match value {
+        _ if until.is_err() => Err("has an expiration time that is not in RFC 3339"),
+        "none" => Ok(Wish::ShedLeaders),
+        "delete-pod" => Ok(Wish::Restart),
+        _ => Err("is neither none nor delete-pod"),
+    };
+    Some(PodRequest { key, wish, until: until.ok().flatten() })
 }
 
 pub fn claim(object: &Object, component: Component, labelled: bool) -> Result<Claim, String> {
@@ -297,8 +321,11 @@ fn state(object: &Object) -> Result<StoredState, String> {
     let files: Files = part(&object.data)?;
     let text = files.0.get(marks::STATE_KEY).map_or("{}", String::as_str);
     let read = cost::STATUS.check(text).and_then(|()| serde_json::from_str(text).map_err(|error| error.to_string()));
-    let state =
+    let state: State =
         read.map_err(|why| format!("has a {} that cannot be read: {}", marks::STATE_KEY, shorten(&why, 160)))?;
+    if state.version.0 > STATE_VERSION {
+        return Err(format!("has a {} of version {}, from a later tidb-guard", marks::STATE_KEY, state.version.0));
+    }
     Ok(StoredState { handle: handle(object), owner: object.controller().map(str::to_owned), state })
 }
 

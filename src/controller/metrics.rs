@@ -49,7 +49,7 @@ impl Standing {
     }
 }
 
-pub struct ControllerMetrics {
+pub(super) struct ControllerMetrics {
     pub leader: Gauge,
     pub stood_down: Gauge,
     clusters: Family<Labels<1>, Gauge>,

@@ -1,12 +1,15 @@
 //! The controller's I/O: watches, leader election, and one worker for each cluster.
 
 mod act;
+mod ask;
 mod cache;
 mod decode;
 mod index;
-mod metrics;
-mod observe;
-mod pass;
+mod live;
+pub mod metrics;
+pub mod pass;
+pub mod pass_io;
+mod read;
 mod watch;
 mod worker;
 
@@ -20,7 +23,6 @@ use tokio::task::JoinSet;
 use self::cache::{Cache, OWNED, Trigger, UNOWNED};
 use self::index::Key;
 use self::metrics::ControllerMetrics;
-use self::pass::Worker;
 use crate::kubernetes::Connection;
 use crate::kubernetes::leader::{Authority, Election, LeaseName};
 use crate::pd::PdUrls;
@@ -39,7 +41,8 @@ pub struct Options {
     pub settings: Settings,
     pub resync_period: Duration,
     pub pd_urls: PdUrls,
-    /// `None` where TiFlash's pods cannot be reached.
+    /// These two are `None` where those pods cannot be reached.
+    pub tidb_url: Option<String>,
     pub tiflash_url: Option<String>,
     pub lease: LeaseName,
     pub operator_lease: LeaseName,
@@ -115,7 +118,7 @@ async fn supervise(
     mut newcomers: mpsc::UnboundedReceiver<(Key, Arc<Trigger>)>,
     workers: &mut JoinSet<()>,
 ) -> anyhow::Error {
-    let start = |(key, trigger), is_new| worker::run(Worker::new(context.clone(), key, trigger), is_new);
+    let start = |(key, trigger), is_new| worker::run(context.clone(), key, trigger, is_new);
     while let Ok(cluster) = newcomers.try_recv() {
         workers.spawn(start(cluster, false));
     }

@@ -4,13 +4,15 @@
 //! "unknown"; the caller fetches what was wanted and judges again. So an edit that touches no such rule costs no I/O.
 
 mod has_run;
+mod health;
 mod members;
 mod objects;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub use health::{Health, PodState};
 pub use members::{Member, Membership};
-pub use objects::{ClaimMetadata, Lease, Leases, Namespace, StorageClass, Workloads};
+pub use objects::{CLOCK_SKEW, ClaimMetadata, Lease, Leases, Namespace, Neighbour, StorageClass, Workloads};
 
 use crate::pd_model::placement::StoresNeeded;
 use crate::pd_model::{MemberList, PdConfig, Store};
@@ -76,6 +78,8 @@ pub struct Facts {
     pub workloads: Fact<Workloads>,
     /// The PVCs in the cluster's namespace.
     pub claims: Fact<Vec<ClaimMetadata>>,
+    /// The TidbClusters in its namespace, perhaps with itself.
+    pub neighbours: Fact<Vec<Neighbour>>,
     pub storage_classes: Fact<Vec<StorageClass>>,
     pub permission: Fact<Permission>,
     pub pd: PdFacts,
@@ -87,6 +91,7 @@ impl Facts {
             || self.leases.is_missing()
             || self.workloads.is_missing()
             || self.claims.is_missing()
+            || self.neighbours.is_missing()
             || self.storage_classes.is_missing()
             || self.permission.is_missing()
     }
@@ -96,6 +101,7 @@ impl Facts {
         self.leases.give_up(why);
         self.workloads.give_up(why);
         self.claims.give_up(why);
+        self.neighbours.give_up(why);
         self.storage_classes.give_up(why);
         self.permission.give_up(why);
         self.pd.give_up(why);

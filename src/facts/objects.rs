@@ -12,8 +12,8 @@ use crate::cluster;
 use crate::cluster::{Component, WorkloadKind, keys};
 use crate::values::StringMap;
 
-/// The holder's clock and ours may disagree by this much.
-const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
+/// The clocks of two nodes may disagree by this much.
+pub const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
 const DEFAULT_LEASE_SECONDS: i32 = 15;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +63,19 @@ impl Namespace {
         let mut labels = metadata.labels.clone().unwrap_or_default();
         labels.insert("kubernetes.io/metadata.name".into(), name.into());
         Self { labels, is_terminating: metadata.deletion_timestamp.is_some() }
+    }
+}
+
+/// A TidbCluster, by the two names that must be its own.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Neighbour {
+    pub name: String,
+    pub instance: String,
+}
+
+impl Neighbour {
+    pub fn new(name: &str, instance_label: Option<&str>) -> Self {
+        Self { name: name.into(), instance: instance_label.unwrap_or(name).into() }
     }
 }
 

@@ -8,12 +8,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::cluster::guard_policy::GuardPolicy;
-use crate::cluster::{TidbCluster, WorkloadKind, guard_policy};
-use crate::facts::{ClaimMetadata, Facts, Lease, Namespace, StorageClass, Workloads};
+use crate::cluster::{TidbCluster, WorkloadKind, guard_policy, keys};
+use crate::facts::{ClaimMetadata, Facts, Lease, Namespace, Neighbour, StorageClass, Workloads};
 use crate::json::decode;
 use crate::manifest::{Document, FileError};
 use crate::policy::{Policy, PolicySet};
-use crate::rules;
+use crate::{cluster, rules};
 
 /// An object that is not in it does not exist.
 #[derive(Debug, Default)]
@@ -22,6 +22,7 @@ pub struct ContextFiles {
     sets: Vec<(WorkloadKind, ObjectMeta)>,
     /// Each with its namespace, if it names one.
     claims: Vec<(Option<String>, ClaimMetadata)>,
+    clusters: Vec<ObjectMeta>,
     namespaces: Vec<ObjectMeta>,
     storage_classes: Vec<StorageClass>,
     policies: Vec<Arc<Policy>>,
@@ -54,6 +55,7 @@ impl ContextFiles {
                     }
                     context.namespaces.push(namespace);
                 }
+                (cluster::GROUP, cluster::KIND) => context.clusters.push(metadata()?),
                 (guard_policy::GROUP, guard_policy::KIND) => {
                     context
                         .policies
@@ -75,6 +77,15 @@ impl ContextFiles {
         let namespace = Namespace::new(name, given.unwrap_or(&ObjectMeta::default()));
         let policies = PolicySet::select(&self.policies, &namespace.labels);
         (namespace, policies)
+    }
+
+    pub fn neighbours(&self, namespace: &str) -> Vec<Neighbour> {
+        let near = self.clusters.iter().filter(|cluster| cluster.namespace.as_ref().is_none_or(|own| own == namespace));
+        let neighbour = |cluster: &ObjectMeta| {
+            let label = cluster.labels.as_ref().and_then(|labels| labels.get(keys::INSTANCE_LABEL));
+            Neighbour::new(cluster.name.as_deref().unwrap_or_default(), label.map(String::as_str))
+        };
+        near.map(neighbour).collect()
     }
 
     pub fn fill(&self, facts: &mut Facts, cluster: &TidbCluster) {

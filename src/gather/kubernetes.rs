@@ -11,8 +11,8 @@ use serde::Deserialize;
 
 use super::Target;
 use crate::cluster::guard_policy::GuardPolicy;
-use crate::cluster::{WorkloadKind, guard_policy};
-use crate::facts::{ClaimMetadata, Lease, Leases, Namespace, Permission, StorageClass, Workloads};
+use crate::cluster::{WorkloadKind, guard_policy, keys};
+use crate::facts::{ClaimMetadata, Lease, Leases, Namespace, Neighbour, Permission, StorageClass, Workloads};
 use crate::kubernetes::watch::{Event, Watch};
 use crate::kubernetes::{ApiError, Kind, Object, part};
 use crate::policy::Policy;
@@ -112,6 +112,12 @@ pub(super) async fn claims(client: &Client, namespace: &str) -> Result<Vec<Claim
     let claims =
         list(client, metadata_of(Kind::Claim), Some(checked(namespace)?), |claim| ClaimMetadata::from(&claim.metadata));
     claims.await.map_err(|failure| failure.to_string())
+}
+
+pub(super) async fn neighbours(client: &Client, namespace: &str) -> Result<Vec<Neighbour>, String> {
+    let neighbour = |cluster: &Object| Neighbour::new(cluster.name(), cluster.label(keys::INSTANCE_LABEL));
+    let clusters = Watch { page_size: 25, ..metadata_of(Kind::Cluster) };
+    none_if_absent(list(client, clusters, Some(checked(namespace)?), neighbour).await)
 }
 
 pub(super) async fn storage_classes(client: &Client) -> Result<Vec<StorageClass>, String> {

@@ -61,7 +61,8 @@ impl Live {
 
     /// Fills every fact that is missed, if only with the reason that it is unknown.
     pub async fn fetch(&self, cluster: &Target, asker: Asker<'_>, facts: &mut Facts, deadline: Instant) {
-        let (client, Facts { leases, workloads, claims, storage_classes, permission, pd }) = (&self.client, facts);
+        let (client, Facts { leases, workloads, claims, neighbours, storage_classes, permission, pd }) =
+            (&self.client, facts);
         let from_kubernetes = async {
             // With no turn by the deadline, each lookup gives up at once.
             let _turn = self.lookups.take(&cluster.namespace, 1, deadline).await;
@@ -69,6 +70,7 @@ impl Live {
                 fill(leases, deadline, kubernetes::leases(client)),
                 fill(workloads, deadline, kubernetes::workloads(client, cluster)),
                 fill(claims, deadline, kubernetes::claims(client, &cluster.namespace)),
+                fill(neighbours, deadline, kubernetes::neighbours(client, &cluster.namespace)),
                 fill(storage_classes, deadline, kubernetes::storage_classes(client)),
                 fill(permission, deadline, kubernetes::permission(client, asker, cluster)),
             )

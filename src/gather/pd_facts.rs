@@ -14,7 +14,7 @@ use crate::pd::{PdClient, PdError, PdUrls};
 use crate::pd_model::MemberList;
 use crate::runtime::quota::Quota;
 
-/// A member that has not answered a ping by then counts as dead.
+/// For the pings, and for PD's own word on the members that do not answer one.
 const PING_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct PdReader {
@@ -57,9 +57,9 @@ impl PdReader {
 
         let members = async {
             let mut members = within(deadline, self.own_members(&pd, cluster)).await?;
-            // Only a full wait can show that a member is dead.
+            // A member that was given no time to answer must not count for nothing.
             if facts.members.is_missing() && Instant::now() + PING_TIMEOUT <= deadline {
-                pd.probe(&mut members, PING_TIMEOUT).await;
+                pd.probe(&mut members, PING_TIMEOUT, PING_TIMEOUT).await;
             }
             Ok(members)
         };

@@ -62,8 +62,8 @@ impl Collection {
     }
 
     /// A consistent read: it shows every write that has been acknowledged.
-    pub async fn list(&self, selector: &str) -> Result<Vec<Object>, ApiError> {
-        Ok(self.send::<List<Object>>(self.requests().list(&ListParams::default().labels(selector))).await?.items)
+    pub async fn list(&self, selector: &ListParams) -> Result<Vec<Object>, ApiError> {
+        Ok(self.send::<List<Object>>(self.requests().list(selector)).await?.items)
     }
 
     pub async fn create(&self, object: &Value, dry_run: bool) -> Result<Object, ApiError> {

@@ -160,7 +160,15 @@ impl Object {
     }
 
     pub fn as_cluster(&self) -> TidbCluster {
-        let [spec, status] = [&self.spec, &self.status].map(|raw| raw.as_ref().map_or("null", |raw| raw.get()));
+        self.cluster_with(&self.status)
+    }
+
+    pub fn as_cluster_without_status(&self) -> TidbCluster {
+        self.cluster_with(&None)
+    }
+
+    fn cluster_with(&self, status: &Option<Box<RawValue>>) -> TidbCluster {
+        let [spec, status] = [&self.spec, status].map(|raw| raw.as_ref().map_or("null", |raw| raw.get()));
         let metadata = serde_json::json!(self.metadata);
         TidbCluster::from_json(&format!(r#"{{"metadata":{metadata},"spec":{spec},"status":{status}}}"#))
     }

@@ -6,6 +6,7 @@ use crate::values::text::is_dns_label;
 
 const SERVICE_URL: &str = "{scheme}://{name}-pd.{namespace}.svc:2379";
 const MEMBER_URL: &str = "{scheme}://{pod}.{name}-pd-peer.{namespace}.svc:2379";
+pub const TIDB_URL: &str = "{scheme}://{pod}.{name}-tidb-peer.{namespace}.svc:10080";
 pub const TIFLASH_URL: &str = "{scheme}://{pod}.{name}-tiflash-peer.{namespace}.svc:20292";
 
 #[derive(Clone, Debug, Default, clap::Args)]

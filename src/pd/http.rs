@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::Bytes;
+use hyper::header;
 use hyper::http::request::Builder;
-use hyper::{Request, header};
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -16,7 +16,7 @@ use super::{PdClient, PdError};
 use crate::json::cost::CostLimit;
 use crate::values::text::echo;
 
-/// Room for some 25,000 placement rules or 8,000 stores.
+/// Room for some 16,000 placement rules or 8,000 stores.
 pub const MAX_REPLY_BYTES: usize = 8 << 20;
 
 /// What PD's members say, in their various releases, when none of them leads.
@@ -58,13 +58,13 @@ fn unreachable(error: impl std::error::Error + Send + Sync + 'static) -> PdError
 }
 
 impl PdClient {
-    /// Asks one server, which must answer for itself and not pass the request on to PD's leader.
-    pub(super) async fn ask_directly(&self, url: &str, timeout: Duration) -> Result<Reply, PdError> {
-        self.send(Request::get(url).header("PD-Allow-follower-handle", "true"), String::new(), timeout).await
+    /// The same client, for a call that needs another timeout.
+    pub(super) fn within(&self, timeout: Duration) -> Self {
+        Self { timeout, ..self.clone() }
     }
 
     /// This client follows no redirect, and reads no proxy variable.
-    pub(super) async fn send(&self, request: Builder, body: String, timeout: Duration) -> Result<Reply, PdError> {
+    pub(super) async fn send(&self, request: Builder, body: String) -> Result<Reply, PdError> {
         let request = request.header(header::CONTENT_TYPE, "application/json").header(header::CONNECTION, "close");
         let request = request.body(Full::new(Bytes::from(body))).map_err(unreachable)?;
         let (mut tcp, mut clients) = (HttpConnector::new(), Client::builder(TokioExecutor::new()));
@@ -78,12 +78,12 @@ impl PdClient {
         };
         let reply = async {
             let (head, body) = response.await.map_err(unreachable)?.into_parts();
-            match Limited::new(body, MAX_REPLY_BYTES).collect().await {
+            match Limited::new(body, self.max_reply_bytes).collect().await {
                 Ok(body) => Ok(Reply { status: head.status.as_u16(), body: body.to_bytes() }),
-                Err(error) if error.is::<LengthLimitError>() => Err(PdError::TooLarge),
+                Err(error) if error.is::<LengthLimitError>() => Err(PdError::TooLarge(self.max_reply_bytes)),
                 Err(error) => Err(PdError::Unreachable(error.to_string())),
             }
         };
-        tokio::time::timeout(timeout, reply).await.unwrap_or(Err(PdError::Timeout))
+        tokio::time::timeout(self.timeout, reply).await.unwrap_or(Err(PdError::Timeout))
     }
 }

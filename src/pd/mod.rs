@@ -1,4 +1,4 @@
-//! PD's HTTP client.
+//! PD's HTTP client, which also makes the few calls to TiDB's and TiFlash's status ports.
 //!
 //! Tenants write the objects that tell us about PD, so no address is taken from them or from PD's replies: every
 //! URL is derived from validated names. Redirects and proxy variables are ignored, and replies are capped in size.
@@ -6,9 +6,10 @@
 mod address;
 mod commands;
 mod http;
+mod members;
 mod queries;
+mod status_ports;
 mod tls;
-mod warm_up;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +17,7 @@ use std::time::Duration;
 use hyper::{Method, Request};
 use serde_json::Value;
 
-pub use address::{PdName, PdUrls, TIFLASH_URL, template};
+pub use address::{PdName, PdUrls, TIDB_URL, TIFLASH_URL, template};
 
 use self::http::{MAX_REPLY_BYTES, Reply};
 use self::tls::{SecretData, client_config};
@@ -39,8 +40,8 @@ pub enum PdError {
     NotBootstrapped,
     #[error("PD answered {status}: {text}")]
     Refused { status: u16, text: String },
-    #[error("PD's reply is larger than {} MiB", MAX_REPLY_BYTES >> 20)]
-    TooLarge,
+    #[error("PD's reply is larger than {} MiB", .0 >> 20)]
+    TooLarge(usize),
     #[error("PD's reply cannot be read")]
     Malformed,
     #[error("the PD that answers is not this cluster's")]
@@ -52,6 +53,9 @@ pub enum PdError {
 pub struct PdClient {
     urls: PdUrls,
     pd: PdName,
+    /// That of PD's Service, or of one of its pods.
+    url: String,
+    max_reply_bytes: usize,
     tls: Option<Arc<rustls::ClientConfig>>,
     timeout: Duration,
 }
@@ -65,18 +69,18 @@ impl PdClient {
         cluster: &str,
         secret: impl FnOnce(String) -> F,
     ) -> Result<Self, PdError> {
-        let mut tls = None;
-        if urls.service(&pd).starts_with("https:") {
+        let (url, mut tls) = (urls.service(&pd), None);
+        if url.starts_with("https:") {
             let data = secret(format!("{cluster}-cluster-client-secret")).await.map_err(PdError::Credentials)?;
             tls = Some(client_config(&data)?);
         }
-        Ok(Self { urls: urls.clone(), pd, tls, timeout })
+        Ok(Self { urls: urls.clone(), pd, url, max_reply_bytes: MAX_REPLY_BYTES, tls, timeout })
     }
 
-    /// Calls PD's Service. `path` starts at the root of its URL.
+    /// `path` starts at the root of PD's URL.
     async fn request(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Reply, PdError> {
-        let request = Request::builder().method(method).uri(format!("{}{path}", self.urls.service(&self.pd)));
-        self.send(request, body.map(Value::to_string).unwrap_or_default(), self.timeout).await
+        let request = Request::builder().method(method).uri(format!("{}{path}", self.url));
+        self.send(request, body.map(Value::to_string).unwrap_or_default()).await
     }
 
     pub async fn get<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<T, PdError> {
@@ -85,6 +89,7 @@ impl PdClient {
 
     /// For the replies that grow with the cluster. They are decoded into small types, and not kept whole.
     async fn get_list<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<T, PdError> {
-        self.request(Method::GET, path, None).await?.json(CostLimit { maps: 100_000, values: 1_000_000 })
+        let limit = CostLimit { maps: self.max_reply_bytes / 80, values: self.max_reply_bytes / 8 };
+        self.request(Method::GET, path, None).await?.json(limit)
     }
 }

@@ -1,81 +1,21 @@
 //! PD's read-only calls.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use futures::future::join_all;
+use serde::Deserialize;
+use tokio::sync::Mutex;
 
 use super::{PdClient, PdError};
 use crate::pd_model::placement::{RuleGroup, StoresNeeded, stores_needed};
 use crate::pd_model::settings::CONTROLLER_PATH;
-use crate::pd_model::{MemberList, PdConfig, PdMember, Store, Stores};
+use crate::pd_model::{PdConfig, Store, Stores};
 
-/// More than any real PD has. It bounds the pings that a lying one can cause.
-const MAX_MEMBERS: usize = 64;
+/// Room for some 125,000 placement rules. TiFlash has one for each table or partition.
+const MAX_RULES_BYTES: usize = 64 << 20;
+const MANY_RULES_TIMEOUT: Duration = Duration::from_secs(20);
 
 impl PdClient {
-    /// The members of a PD that has a leader and runs in the expected pods. The caller checks the cluster id.
-    pub async fn members(&self) -> Result<MemberList, PdError> {
-        let (members, leader) = tokio::join!(
-            self.get::<MemberList>("/pd/api/v1/members"),
-            self.get::<Option<PdMember>>("/pd/api/v1/leader")
-        );
-        let mut members = members?;
-        let is_expected = |member: &PdMember| {
-            member.host().is_some_and(|host| host.cluster == self.pd.name() && host.namespace == self.pd.namespace())
-        };
-        if members.members.len() > MAX_MEMBERS || !members.members.iter().any(is_expected) {
-            return Err(PdError::Foreign);
-        }
-        members.leader = match leader {
-            Ok(leader) => leader,
-            Err(PdError::NoLeader) => None,
-            Err(other) => Some(members.leader.ok_or(other)?),
-        };
-        if members.leader.as_ref().is_none_or(|leader| leader.member_id == 0) {
-            return Err(PdError::NoLeader);
-        }
-        Ok(members)
-    }
-
-    /// Finds out which members are alive, within `timeout`.
-    ///
-    /// PD's own `/health` takes 3 s for each dead member, so it is asked only about those that cannot be pinged.
-    pub async fn probe(&self, members: &mut MemberList, timeout: Duration) {
-        let urls: Vec<_> = members.members.iter().map(|member| self.member_url(member)).collect();
-        let pings = join_all(urls.iter().map(async |url| Some(self.ping(url.as_ref()?, timeout).await)));
-        let hearsay = async {
-            let is_needed = urls.iter().any(Option::is_none);
-            if is_needed { tokio::time::timeout(timeout, self.health()).await.ok()?.ok() } else { None }
-        };
-        let (pings, hearsay) = tokio::join!(pings, hearsay);
-
-        // The leader is alive. If even it does not answer, the fault is in our own network path.
-        let leader = members.leader.as_ref().map(|leader| leader.member_id);
-        let is_cut_off =
-            members.members.iter().zip(&pings).any(|(m, ping)| Some(m.member_id) == leader && *ping == Some(false));
-        for (member, ping) in members.members.iter_mut().zip(pings) {
-            let heard = hearsay.iter().flatten().find(|other| other.member_id == member.member_id);
-            member.alive = ping.filter(|answered| *answered || !is_cut_off).or(heard.and_then(|other| other.alive));
-        }
-    }
-
-    pub(super) fn member_url(&self, member: &PdMember) -> Option<String> {
-        let host = member.host().filter(|host| host.namespace == self.pd.namespace())?;
-        self.urls.member(&self.pd, host.cluster, host.pod)
-    }
-
-    /// Any HTTP reply counts, since old releases have no such route.
-    async fn ping(&self, member_url: &str, timeout: Duration) -> bool {
-        self.ask_directly(&format!("{member_url}/pd/api/v1/ping"), timeout).await.is_ok()
-    }
-
-    async fn health(&self) -> Result<Vec<PdMember>, PdError> {
-        match self.get("/pd/api/v1/health").await {
-            Err(PdError::Refused { status: 404, .. }) => self.get("/pd/health").await,
-            other => other,
-        }
-    }
-
     /// All stores, tombstones included. Empty before TiKV has bootstrapped.
     pub async fn stores(&self) -> Result<Vec<Store>, PdError> {
         match self.get_list::<Stores>("/pd/api/v1/stores?state=0&state=1&state=2").await {
@@ -109,5 +49,39 @@ impl PdClient {
             Err(PdError::Refused { status: 404 | 412, .. }) => Ok(None),
             Err(error) => Err(error),
         }
+    }
+
+    /// The same, with room for far more rules. The process holds one such reply at a time.
+    pub async fn placement_at_any_size(&self) -> Result<Option<StoresNeeded>, PdError> {
+        static TURN: Mutex<()> = Mutex::const_new(());
+        match self.placement().await {
+            Err(PdError::TooLarge(_)) => {
+                let _turn =
+                    tokio::time::timeout(MANY_RULES_TIMEOUT, TURN.lock()).await.map_err(|_| PdError::Timeout)?;
+                Self { max_reply_bytes: MAX_RULES_BYTES, ..self.within(MANY_RULES_TIMEOUT) }.placement().await
+            }
+            other => other,
+        }
+    }
+
+    /// By store, how many replicas lag behind their leaders. This is for the releases whose `/stores` does not say.
+    pub async fn pending_peers(&self) -> Result<BTreeMap<u64, u64>, PdError> {
+        #[derive(Deserialize)]
+        struct Regions {
+            regions: Option<Vec<Region>>,
+        }
+        #[derive(Deserialize)]
+        struct Region {
+            pending_peers: Option<Vec<RegionPeer>>,
+        }
+        #[derive(Deserialize)]
+        struct RegionPeer {
+            store_id: u64,
+        }
+        let reply: Regions = self.get_list("/pd/api/v1/regions/check/pending-peer").await?;
+        let peers = reply.regions.into_iter().flatten().filter_map(|region| region.pending_peers).flatten();
+        let mut counts = BTreeMap::new();
+        peers.for_each(|peer| *counts.entry(peer.store_id).or_default() += 1);
+        Ok(counts)
     }
 }

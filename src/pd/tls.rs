@@ -28,5 +28,6 @@ pub fn client_config(secret: &SecretData) -> Result<Arc<ClientConfig>, PdError> 
         .map_err(|_| unusable("TLS version"))?
         .with_root_certificates(roots)
         .with_client_auth_cert(certificates("tls.crt")?, key);
-    config.map(Arc::new).map_err(|_| unusable("tls.key"))
+    // Go accepts some certificates that rustls does not, such as X.509 v1, so the reason matters.
+    config.map(Arc::new).map_err(|why| unusable(&format!("tls.crt and tls.key: {why}")))
 }

@@ -39,12 +39,37 @@ pub struct PdMember {
     #[serde(deserialize_with = "null_as_empty")]
     pub client_urls: Vec<String>,
     pub binary_version: String,
-    /// Whether it answers. `None` until that is found out, and if it cannot be.
+    /// Whether it is in touch with the leader. `None` until that is found out, and if it cannot be.
     #[serde(rename = "health")]
     pub alive: Option<bool>,
 }
 
+/// What came of asking a member to pass a request on to the leader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ping {
+    ReachedTheLeader,
+    KnowsNoLeader,
+    /// The fault may be in our own path to it.
+    NoAnswer,
+}
+
+impl Ping {
+    /// Whether the member is alive, given also what PD's `/health` says of it.
+    pub fn is_alive(self, by_health: Option<bool>) -> Option<bool> {
+        match self {
+            Self::ReachedTheLeader => Some(true),
+            Self::KnowsNoLeader => Some(false),
+            Self::NoAnswer => by_health,
+        }
+    }
+}
+
 impl PdMember {
+    /// Whether PD hears from it. One that has no name has never started.
+    pub fn is_heard(&self) -> Option<bool> {
+        if self.name.is_empty() { Some(false) } else { self.alive }
+    }
+
     pub fn urls(&self) -> impl Iterator<Item = &str> {
         self.peer_urls.iter().chain(&self.client_urls).map(String::as_str)
     }
@@ -112,6 +137,10 @@ pub struct StoreUsage {
     pub used_size: String,
     pub leader_count: u64,
     pub region_count: u64,
+    /// TiKV says so while it has a backlog of log entries to apply, as after a restart.
+    pub is_busy: bool,
+    /// The replicas on it that lag behind their leaders. `/stores` counts them from PD 8.2.
+    pub pending_peer_count: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, strum::Display, strum::EnumString)]
@@ -124,6 +153,17 @@ pub enum StoreState {
     #[default]
     #[serde(other)]
     Unknown,
+}
+
+impl StoreState {
+    /// Whether PD hears from a store in this state, if the state tells.
+    pub fn is_heard(self) -> Option<bool> {
+        match self {
+            Self::Up => Some(true),
+            Self::Disconnected | Self::Down => Some(false),
+            Self::Offline | Self::Tombstone | Self::Unknown => None,
+        }
+    }
 }
 
 impl Store {

@@ -216,6 +216,10 @@ impl Setting {
         };
         let (path, body) = match self.section() {
             "replication" => ("/pd/api/v1/config/replicate", json!({leaf: value})),
+            // PD 6.5 knows it only by this misspelling, and every release ignores a key that it does not know.
+            "schedule" if leaf == "switch-witness-interval" => {
+                ("/pd/api/v1/config/schedule", json!({leaf: value, "swtich-witness-interval": value}))
+            }
             "schedule" => ("/pd/api/v1/config/schedule", json!({leaf: value})),
             "controller" => (CONTROLLER_PATH, json!({leaf: value})),
             "replication-mode" if leaf == "replication-mode" => {

@@ -2,19 +2,22 @@
 //!
 //! Each action is justified by the observation and the state alone, never by another action of the same plan. So any
 //! of them may fail, and the process may die between any two.
+//!
+//! Whatever stops a server or gives up its data holds a [`Clearance`], which only the gate can make.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
-use super::observed::{Handle, MemberIds};
+use super::observed::{Handle, MemberIds, Workload};
+use super::state::{Ddl, State};
 use crate::cluster::{Component, Role, WorkloadKind};
 use crate::pd_model::settings::SettingRequest;
 use crate::render::ObjectKind;
 use crate::render::marks::Grant;
+use crate::safety::Clearance;
 use crate::values::text::some_of;
-use crate::values::{Ordinals, Quantity};
+use crate::values::{Ordinals, Quantity, StringMap};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub enum Action {
     /// Applies a Service, PodDisruptionBudget or ConfigMap as the spec renders it.
     Apply {
@@ -33,27 +36,22 @@ pub enum Action {
         ordinals: Ordinals,
         config_map: String,
     },
-    Workload {
-        component: Component,
-        kind: WorkloadKind,
-        handle: Handle,
-        generation: i64,
-        change: WorkloadChange,
-    },
+    Workload(Workload, WorkloadChange),
     CreateProbe,
     DeleteProbe(Handle),
     Pod(Handle, PodChange),
     Claim(Handle, Component, ClaimChange),
     Pd(PdCommand),
+    /// For the server in this pod.
+    Tidb(String, TidbCommand),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub enum WorkloadChange {
-    /// `tampered` keeps the sign that someone else has edited it, until the template is written again.
-    Scale {
-        ordinals: Ordinals,
-        tampered: bool,
-    },
+    /// Adds these ordinals.
+    Grow(Ordinals),
+    /// Takes these away.
+    Shrink(Ordinals, Clearance),
     Template {
         config_map: String,
     },
@@ -65,14 +63,14 @@ pub enum WorkloadChange {
         config_map: String,
     },
     /// Deletes it with its pods.
-    Delete,
+    Delete(Clearance),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub enum PodChange {
     Grant(Option<Grant>),
     Label(Component, MemberIds),
-    Delete(Why),
+    Delete(Why, Clearance),
 }
 
 /// Why a pod is deleted.
@@ -80,12 +78,13 @@ pub enum PodChange {
 pub enum Why {
     Outdated,
     OutdatedAndDown,
+    Requested,
     VolumeRetired,
     VolumeMissing,
     Suspended,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub enum ClaimChange {
     /// Gives it the cluster's labels and these ids, and takes back any retirement.
     Label {
@@ -93,51 +92,88 @@ pub enum ClaimChange {
         pod: String,
     },
     Grant(Grant),
+    /// With no proof, it is never deleted.
     Retire {
-        proof: String,
+        proof: Option<String>,
     },
     ReclaimPolicy {
         volume: String,
         policy: String,
     },
     Grow(Quantity),
-    Delete,
+    Delete(Clearance),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub enum PdCommand {
     TransferLeader { to: String },
-    RemoveMember { id: u64, name: String },
-    RemoveStore { id: u64, pod: String },
+    RemoveMember { id: u64, name: String, clearance: Clearance },
+    RemoveStore { id: u64, pod: String, clearance: Clearance },
     KeepStore { id: u64, pod: String },
-    LabelStore { id: u64, labels: BTreeMap<String, String> },
+    LabelStore { id: u64, labels: StringMap },
     BeginEviction(u64),
     EndEviction(u64),
     Configure(SettingRequest),
 }
 
-impl Action {
-    /// Whether a cache that lags could make it wrong, so that it must be planned from a consistent read.
-    pub fn needs_fresh_read(&self) -> bool {
-        !matches!(self, Self::Apply { kind: ObjectKind::Service | ObjectKind::Budget, .. })
-    }
+#[derive(Debug, PartialEq)]
+pub enum TidbCommand {
+    PauseDdl,
+    ResumeDdl,
+    /// `digest` is what the state remembers of it.
+    Label {
+        labels: StringMap,
+        digest: String,
+    },
+}
 
+impl WorkloadChange {
+    /// The ordinals that the StatefulSet has afterwards.
+    pub fn ordinals(&self, set: &Workload) -> Ordinals {
+        match self {
+            Self::Grow(added) => set.ordinals.joined_with(added),
+            Self::Shrink(removed, _) => set.ordinals.without(removed),
+            Self::Template { .. } | Self::Adopt | Self::Release { .. } | Self::Delete(_) => set.ordinals.clone(),
+        }
+    }
+}
+
+impl Action {
     /// Whether it only carries the spec over to an object, and so need wait for neither PD nor the state.
     pub fn follows_from_the_spec(&self) -> bool {
         match self {
-            Self::Apply { .. } | Self::Workload { change: WorkloadChange::Template { .. }, .. } => true,
-            Self::Workload { component, change: WorkloadChange::Scale { .. }, .. } => {
-                component.role() == Role::Stateless
+            Self::Apply { .. } | Self::Workload(_, WorkloadChange::Template { .. }) => true,
+            Self::Workload(set, WorkloadChange::Grow(_) | WorkloadChange::Shrink(..)) => {
+                set.component.role() == Role::Stateless
             }
             _ => false,
         }
     }
 
+    /// Whether it goes to one of the cluster's servers, which may hang.
+    pub fn is_a_command(&self) -> bool {
+        matches!(self, Self::Pd(_) | Self::Tidb(..))
+    }
+
     /// The uid of the object whose version it depends on.
     pub fn subject(&self) -> Option<&str> {
         match self {
-            Self::Workload { handle, .. } | Self::Pod(handle, _) | Self::Claim(handle, ..) => Some(&handle.uid),
+            Self::Workload(Workload { handle, .. }, _) | Self::Pod(handle, _) | Self::Claim(handle, ..) => {
+                Some(&handle.uid)
+            }
             _ => None,
+        }
+    }
+
+    /// Notes in the state that it was done, where no later observation could show that.
+    pub fn record_success(&self, state: &mut State) {
+        match self {
+            Self::Tidb(_, TidbCommand::PauseDdl) => state.ddl = Some(Ddl::Paused),
+            Self::Tidb(_, TidbCommand::ResumeDdl) => state.ddl = None,
+            Self::Tidb(pod, TidbCommand::Label { digest, .. }) => {
+                drop(state.labelled.insert(pod.clone(), digest.clone()))
+            }
+            _ => {}
         }
     }
 
@@ -150,7 +186,7 @@ impl Action {
     pub fn is_bookkeeping(&self) -> bool {
         let upkeep = ["ApplyObject", "DeleteObject", "CreateProbe", "DeleteProbe", "SetReclaimPolicy"];
         upkeep.contains(&self.name())
-            || ["WithdrawGrant", "LabelPod", "MarkVolume", "LabelStore"].contains(&self.name())
+            || ["WithdrawGrant", "LabelPod", "MarkVolume", "LabelStore", "LabelTiDB"].contains(&self.name())
     }
 
     /// Its name, and an imperative phrase for logs, Events and "cannot ..." messages.
@@ -162,16 +198,16 @@ impl Action {
             Self::CreateWorkload { component, kind, ordinals, .. } => {
                 ("CreateStatefulSet", format!("create the {kind} of {component} with {}", listed(ordinals)))
             }
-            Self::Workload { kind, handle: Handle { name, .. }, change, .. } => match change {
-                WorkloadChange::Scale { ordinals, .. } => {
-                    ("ScaleStatefulSet", format!("scale {name} to {}", listed(ordinals)))
+            Self::Workload(set @ Workload { kind, handle: Handle { name, .. }, .. }, change) => match change {
+                WorkloadChange::Grow(_) | WorkloadChange::Shrink(..) => {
+                    ("ScaleStatefulSet", format!("scale {name} to {}", listed(&change.ordinals(set))))
                 }
                 WorkloadChange::Template { .. } => ("UpdateTemplate", format!("update the pod template of {name}")),
                 WorkloadChange::Adopt => ("AdoptStatefulSet", format!("adopt {kind} {name}")),
                 WorkloadChange::Release { successor, .. } => {
                     ("ReleaseStatefulSet", format!("hand the pods of {kind} {name} over to a new {successor}"))
                 }
-                WorkloadChange::Delete => ("DeleteStatefulSet", format!("delete {kind} {name} and its pods")),
+                WorkloadChange::Delete(_) => ("DeleteStatefulSet", format!("delete {kind} {name} and its pods")),
             },
             Self::CreateProbe => ("CreateProbe", "create an empty Advanced StatefulSet to test its controller".into()),
             Self::DeleteProbe(probe) => ("DeleteProbe", format!("delete Advanced StatefulSet {}", probe.name)),
@@ -182,27 +218,35 @@ impl Action {
                 PodChange::Grant(Some(Grant::Join)) => ("GrantJoin", format!("let pod {name} join the PD cluster")),
                 PodChange::Grant(None) => ("WithdrawGrant", format!("withdraw the grant of pod {name}")),
                 PodChange::Label(..) => ("LabelPod", format!("label pod {name}")),
-                PodChange::Delete(why) => ("DeletePod", why.phrase(name)),
+                PodChange::Delete(why, _) => ("DeletePod", why.phrase(name)),
             },
             Self::Claim(Handle { name, .. }, _, change) => match change {
                 ClaimChange::Label { .. } => ("MarkVolume", format!("label PVC {name}")),
                 ClaimChange::Grant(grant) => ("MarkVolume", format!("mark PVC {name} to {grant} the PD cluster")),
-                ClaimChange::Retire { proof } => ("RetireVolume", format!("retire PVC {name}: {proof}")),
+                ClaimChange::Retire { proof } => {
+                    let why = proof.as_deref().unwrap_or("PD has forgotten the store that was drained from it");
+                    ("RetireVolume", format!("retire PVC {name}: {why}"))
+                }
                 ClaimChange::ReclaimPolicy { volume, policy } => {
                     ("SetReclaimPolicy", format!("set the reclaim policy of {volume} to {policy}"))
                 }
                 ClaimChange::Grow(size) => ("GrowVolume", format!("grow PVC {name} to {size}")),
-                ClaimChange::Delete => ("DeleteVolume", format!("delete retired PVC {name}")),
+                ClaimChange::Delete(_) => ("DeleteVolume", format!("delete retired PVC {name}")),
             },
             Self::Pd(command) => match command {
                 PdCommand::TransferLeader { to } => ("TransferLeader", format!("move PD's leader to {to}")),
-                PdCommand::RemoveMember { id, name } => ("RemoveMember", format!("remove PD member {id} ({name})")),
-                PdCommand::RemoveStore { id, pod } => ("RemoveStore", format!("start draining store {id} ({pod})")),
+                PdCommand::RemoveMember { id, name, .. } => ("RemoveMember", format!("remove PD member {id} ({name})")),
+                PdCommand::RemoveStore { id, pod, .. } => ("RemoveStore", format!("start draining store {id} ({pod})")),
                 PdCommand::KeepStore { id, pod } => ("CancelStoreRemoval", format!("stop draining store {id} ({pod})")),
                 PdCommand::LabelStore { id, .. } => ("LabelStore", format!("label store {id} from its node")),
                 PdCommand::BeginEviction(id) => ("BeginEviction", format!("start evicting the leaders of store {id}")),
                 PdCommand::EndEviction(id) => ("EndEviction", format!("stop evicting the leaders of store {id}")),
                 PdCommand::Configure(request) => ("ConfigurePD", format!("set {request} in PD")),
+            },
+            Self::Tidb(pod, command) => match command {
+                TidbCommand::PauseDdl => ("PauseDDL", format!("pause DDL for the upgrade, through {pod}")),
+                TidbCommand::ResumeDdl => ("ResumeDDL", format!("resume DDL, through {pod}")),
+                TidbCommand::Label { .. } => ("LabelTiDB", format!("label the server in {pod} from its node")),
             },
         }
     }
@@ -213,6 +257,7 @@ impl Why {
         match self {
             Self::Outdated => format!("restart pod {pod} on the new template"),
             Self::OutdatedAndDown => format!("restart pod {pod}, which is down, on the new template"),
+            Self::Requested => format!("restart pod {pod}, as its annotation asks"),
             Self::VolumeRetired => format!("replace pod {pod}, whose volume is retired"),
             Self::VolumeMissing => format!("replace pod {pod}, whose PVC is gone"),
             Self::Suspended => format!("delete pod {pod} to suspend it"),

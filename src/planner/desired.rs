@@ -17,6 +17,8 @@ pub struct Desired {
     pub components: BTreeMap<Component, DesiredComponent>,
     /// The settings in PD's config file that PD keeps in etcd.
     pub pd_settings: Vec<settings::Wanted>,
+    /// The labels that TiDB's config file sets.
+    pub tidb_labels: Vec<String>,
 }
 
 /// One component that the spec has a block for.
@@ -53,8 +55,12 @@ impl Desired {
         let pd_settings = cluster.component(Component::Pd).and_then(|pd| {
             Some(settings::in_file(&pd.config().table().ok()?, pd.version().as_ref()).into_values().collect())
         });
+        let tidb_labels = cluster
+            .component(Component::Tidb)
+            .and_then(|tidb| Some(tidb.config().table().ok()?.get("labels")?.as_table()?.keys().cloned().collect()));
         Self {
             refusal,
+            tidb_labels: tidb_labels.unwrap_or_default(),
             components: specs.map(|spec| (spec.component, DesiredComponent::new(spec))).collect(),
             pd_settings: pd_settings.unwrap_or_default(),
         }

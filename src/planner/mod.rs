@@ -11,6 +11,7 @@ pub mod desired;
 pub mod observed;
 mod pd_moves;
 pub mod plan;
+pub mod questions;
 pub mod report;
 pub mod state;
 mod steps;
@@ -74,17 +75,22 @@ fn reconcile(view: &ClusterView, plan: &mut Plan) {
     // Both yield to a removal from PD, and a join to a PD pod that is about to restart.
     steps::restart::plan(view, plan);
     steps::joining::plan(view, plan);
+    // A leader is moved on request only if nothing else disturbs PD.
+    steps::shed_leaders::plan(view, plan);
     // These need to know which restart goes on, and which StatefulSets are being written.
     steps::end_evictions::plan(view, plan);
     steps::migration::plan(view, plan);
 
     steps::suspend::plan(view, plan);
     steps::pd_settings::plan(view, plan);
-    steps::store_labels::plan(view, plan);
+    steps::pause_ddl::plan(view, plan);
+    steps::location_labels::plan(view, plan);
 }
 
-/// Starts nothing, gives up a restart whose pod has not been deleted, and leaves no leader eviction running.
+/// Starts nothing, gives up a restart whose pod has not been deleted, and leaves no leader eviction
+/// running and no DDL paused.
 fn stand_still(view: &ClusterView, plan: &mut Plan) {
     plan.state.restart.take_if(|_| view.about_to_restart().is_some());
-    steps::end_evictions::all_but(None, view, plan);
+    steps::end_evictions::all_but(&[], view, plan);
+    steps::pause_ddl::resume(view, plan);
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::desired::Desired;
-use super::state::{Restart, State};
-use crate::cluster::{Component, Role, TidbCluster, WorkloadKind};
+use super::state::State;
+use crate::cluster::{Component, TidbCluster, WorkloadKind};
+use crate::facts::PodState;
 use crate::pd_model::placement::StoresNeeded;
 use crate::pd_model::{PdConfig, PdMember, Store};
 use crate::policy::Override;
@@ -24,13 +25,19 @@ pub struct Observation {
     pub desired: Arc<Desired>,
     pub objects: Objects,
     pub pd: Pd,
+    pub probes: Probes,
 }
+
+/// For each pod that was probed, by uid: that its server is fit for work, or why not, to follow its name.
+pub type Probes = BTreeMap<String, Result<(), String>>;
 
 /// The flags that change what is planned.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub failover_period: SignedDuration,
     pub fleet_is_advanced: bool,
+    /// False where the controller runs outside the cluster, and has no URL for TiDB's pods.
+    pub reaches_tidb: bool,
 }
 
 /// The objects that carry the cluster's labels, and the cluster-scoped ones that they refer to.
@@ -44,6 +51,8 @@ pub struct Objects {
     pub probe: Option<Arc<AstsProbe>>,
     /// For each object that could not be decoded, which and why.
     pub unreadable: Vec<Arc<str>>,
+    /// Another TidbCluster in the namespace that has the same instance label.
+    pub twin: Option<String>,
     /// The labels of the nodes that the pods are on.
     pub nodes: BTreeMap<String, Arc<StringMap>>,
     /// The claims' storage classes that allow expansion.
@@ -86,12 +95,19 @@ pub struct Workload {
     pub observed_generation: i64,
     /// Someone else has changed its spec since our last write.
     pub tampered: bool,
+    /// The name that its controller gives to its present template.
+    pub template_hash: Option<String>,
 }
 
 impl Workload {
     /// Whether its controller has yet to act on its latest spec.
     pub fn is_unobserved(&self) -> bool {
         self.observed_generation < self.generation
+    }
+
+    /// Whether the pods that it makes now are certainly on a template of ours.
+    pub fn makes_our_pods(&self) -> bool {
+        !self.tampered && !self.is_unobserved()
     }
 }
 
@@ -103,7 +119,7 @@ pub struct Pod {
     pub owned: bool,
     pub deleting: bool,
     pub node: Option<String>,
-    /// Whether the server's container has been started, whatever the others do.
+    /// Whether the server's container is running, whatever the others do.
     pub running: bool,
     /// Annotated `runmode: debug`: someone is working in it, and its server is down on purpose.
     pub debugged: bool,
@@ -116,16 +132,52 @@ pub struct Pod {
     /// Why it does not run, in Kubernetes' words.
     pub trouble: Option<String>,
     pub revision: Revision,
+    /// The name that its StatefulSet's controller gave to the template that it was made from.
+    pub template_hash: Option<String>,
     pub image: String,
     /// The claims that it got from its StatefulSet's templates.
     pub claims: Vec<String>,
     pub grant: Option<Grant>,
     pub ids: MemberIds,
+    pub request: Option<PodRequest>,
+}
+
+/// One of tidb-operator's annotations on a pod.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PodRequest {
+    pub key: &'static str,
+    /// Or why it cannot be granted.
+    pub wish: Result<Wish, &'static str>,
+    pub until: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wish {
+    ShedLeaders,
+    Restart,
 }
 
 impl Pod {
     pub fn is_ready(&self) -> bool {
         self.ready_since.is_some() && !self.deleting
+    }
+
+    pub fn state(&self) -> PodState {
+        match self.running {
+            false => PodState::NotRunning,
+            true if self.is_ready() => PodState::Ready,
+            true if self.out_of_touch && !self.deleting => PodState::OutOfTouch,
+            true => PodState::Unready,
+        }
+    }
+
+    /// Whether it is on another template than its StatefulSet's.
+    pub fn is_outdated(&self, set: &Workload) -> bool {
+        // A template that someone else has edited still carries our digest, so only Kubernetes' own hash tells. That
+        // also changes in a migration, and so says nothing against a pod that we have since vouched for by its labels.
+        let has_another_hash = self.template_hash.as_ref().zip(set.template_hash.as_ref()).is_some_and(|(a, b)| a != b);
+        let is_foreign = has_another_hash && self.ids.cluster_id.is_none() && set.makes_our_pods();
+        self.revision != set.revision || self.claims.len() < set.claim_templates.len() || is_foreign
     }
 }
 
@@ -182,7 +234,6 @@ pub struct StoredState {
 #[derive(Clone, Debug, PartialEq)]
 pub struct AstsProbe {
     pub handle: Handle,
-    pub created: Timestamp,
     pub answered: bool,
 }
 
@@ -203,51 +254,16 @@ pub struct PdCluster {
     pub leader: u64,
     /// The members that have yet to load their regions, and should not lead. Empty unless asked for.
     pub loading: BTreeSet<u64>,
-    /// Whether the store of [`Questions::restarted`] is known to have caught up.
-    pub has_caught_up: bool,
+    /// Whether each store's count of pending replicas is filled in.
+    pub counts_pending_peers: bool,
     /// With tombstones. Empty before the first store registers, and `None` if they could not be read.
     pub stores: Option<Vec<Store>>,
     pub config: Option<PdConfig>,
-    /// By placement rules, else by `max-replicas`. `None` unless asked for.
-    pub needed: Option<StoresNeeded>,
+    /// By placement rules, else by `max-replicas`; or why that is not known. `None` unless asked for.
+    pub needed: Option<Result<StoresNeeded, String>>,
     /// The stores whose leaders are being evicted. `None` unless asked for, and while a new leader loads its
     /// schedulers.
     pub evicting: Option<BTreeSet<u64>>,
-}
-
-/// What is worth asking PD beyond its members, stores and config. Placement rules can run to megabytes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Questions {
-    pub placement: bool,
-    pub evictions: bool,
-    pub loading: bool,
-    /// The component and ordinal of a store whose restarted pod listens again.
-    pub restarted: Option<(Component, u32)>,
-}
-
-impl Questions {
-    pub fn about(cluster: &TidbCluster, objects: &Objects) -> Self {
-        let state = objects.state_of(cluster);
-        let restarts = |component| state.is_some_and(|state| state.restarts(component));
-        let shrinks = |component| {
-            let asked = || Ordinals::desired(cluster.replicas(component), &cluster.slots(component));
-            objects.workloads.iter().any(|set| set.component == component && !set.ordinals.without(&asked()).is_empty())
-        };
-        let is_back = |restart: &&Restart| {
-            let name = restart.component.pod_name(cluster.name(), restart.ordinal);
-            let is_successor = |pod: &&Arc<Pod>| pod.handle.name == name && pod.handle.uid != restart.pod_uid;
-            objects.pods.iter().find(is_successor).is_some_and(|pod| pod.is_ready())
-        };
-        let restart = state.and_then(|state| state.restart.as_ref()).filter(is_back);
-        Self {
-            restarted: restart
-                .map(|restart| (restart.component, restart.ordinal))
-                .filter(|(component, _)| component.role() == Role::Store),
-            placement: restarts(Component::Tikv) || Component::stores().any(shrinks),
-            evictions: restarts(Component::Tikv) || state.is_some_and(|state| !state.evictions.is_empty()),
-            loading: restarts(Component::Pd) || shrinks(Component::Pd),
-        }
-    }
 }
 
 impl Observation {

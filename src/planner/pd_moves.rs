@@ -2,27 +2,32 @@
 
 use super::action::PdCommand;
 use super::plan::Plan;
-use super::view::{ClusterView, Replica, too_few_healthy};
+use super::view::{ClusterView, Replica};
 use crate::cluster::Component;
 use crate::pd_model::PdMember;
-use crate::safety;
+use crate::safety::Clearance;
 
 impl Plan {
-    /// The others must keep a healthy majority, short of an override. Its claims must name it, to be retired later.
-    pub(super) fn may_remove(&mut self, view: &ClusterView, member: &PdMember, at: Option<&Replica>) -> bool {
-        let others = view.pd_members_but(Some(member.member_id));
-        if !safety::pd_may_leave(&others) && !view.overrides_checks_of(Component::Pd) {
-            let (name, why) = (member.description(), too_few_healthy(&others));
-            self.hold("RemovalUnsafe", format!("{name} is not removed: {why}"));
-            return false;
+    /// The gate must agree, and its claims must name it, to be retired later.
+    pub(super) fn may_remove(
+        &mut self,
+        view: &ClusterView,
+        member: &PdMember,
+        at: Option<&Replica>,
+    ) -> Option<Clearance> {
+        let verdict = view.gate(view.group(Component::Pd)).clears_removal_of(member);
+        if let Err(why) = &verdict {
+            self.hold("RemovalUnsafe", format!("{} is not removed: {why}", member.description()));
         }
-        at.is_none_or(|replica| view.has_labelled_claims(replica))
+        verdict.ok().filter(|_| at.is_none_or(|replica| view.has_labelled_claims(replica)))
     }
 
     /// Removes a member that does not serve, if it may go and nothing else disturbs PD in this pass.
     pub(super) fn remove_dead_member(&mut self, view: &ClusterView, member: &PdMember, at: Option<&Replica>) {
-        if !self.disturbs_pd() && self.may_remove(view, member, at) {
-            self.tell_pd(PdCommand::RemoveMember { id: member.member_id, name: member.description() });
+        if !self.disturbs_pd()
+            && let Some(clearance) = self.may_remove(view, member, at)
+        {
+            self.tell_pd(PdCommand::RemoveMember { id: member.member_id, name: member.description(), clearance });
         }
     }
 

@@ -37,7 +37,7 @@ pub enum NoteKind {
 impl Plan {
     /// Whether it must be planned again from a consistent read before anything is done.
     pub fn needs_fresh_read(&self) -> bool {
-        self.state_changed || self.misses_claims || self.actions.iter().any(Action::needs_fresh_read)
+        self.misses_claims || !self.writes_nothing()
     }
 
     pub fn writes_nothing(&self) -> bool {
@@ -65,8 +65,7 @@ impl Plan {
     }
 
     pub(super) fn change_workload(&mut self, workload: &Workload, change: WorkloadChange) {
-        let Workload { component, kind, generation, .. } = *workload;
-        self.actions.push(Action::Workload { component, kind, handle: workload.handle.clone(), generation, change });
+        self.actions.push(Action::Workload(workload.clone(), change));
     }
 
     /// Whether this plan already takes a member out of PD, or moves its leader.
@@ -77,6 +76,6 @@ impl Plan {
 
     /// Whether this plan already writes to the StatefulSet.
     pub(super) fn touches(&self, set: &Workload) -> bool {
-        self.actions.iter().any(|action| matches!(action, Action::Workload { handle, .. } if *handle == set.handle))
+        self.actions.iter().any(|action| matches!(action, Action::Workload(other, _) if other.handle == set.handle))
     }
 }

@@ -67,7 +67,22 @@ impl<'a> Edit<'a> {
 
     /// The ordinals that `cluster`'s spec asks for, failover's spares included.
     pub fn desired(&self, cluster: &TidbCluster, component: Component) -> Ordinals {
-        Ordinals::desired(cluster.replicas(component).saturating_add(self.spares(component)), &cluster.slots(component))
+        let (replicas, slots) = (cluster.replicas(component), cluster.slots(component));
+        let base = Ordinals::desired(replicas, &slots);
+        // A store's spare goes with the ordinal that it stands in for.
+        let failed = self.status(component).into_iter().flat_map(|status| status.failure_stores.values());
+        let ordinals = failed.filter_map(|failure| component.ordinal_of(cluster.name(), &failure.pod_name));
+        let old_base = self.old.map(|old| Ordinals::desired(old.replicas(component), &old.slots(component)));
+        let is_dropped = |ordinal: &u32| !base.contains(*ordinal) && old_base.iter().any(|old| old.contains(*ordinal));
+        let dropped = u32::try_from(ordinals.filter(is_dropped).count()).unwrap_or(u32::MAX);
+        Ordinals::desired(replicas.saturating_add(self.spares(component).saturating_sub(dropped)), &slots)
+    }
+
+    /// Whether this spec gives a store's spares back once the stores that it asks for are Up.
+    pub fn recovers(&self, spec: Resolved<'_>) -> bool {
+        let uid = &spec.own.failover.recover_by_uid;
+        spec.own.recover_failover
+            || (!uid.is_empty() && self.status(spec.component).is_some_and(|it| it.failover_uid == *uid))
     }
 
     /// Failover's spares are recorded only in status. Where PD answers, those that it does not bear out are not
@@ -79,7 +94,7 @@ impl<'a> Edit<'a> {
         let Some(live) = live.filter(|live| live.source == Source::Pd) else { return recorded };
         let base = Ordinals::desired(old.replicas(), &old.cluster.slots(component));
         let beyond_base = live.ordinals().filter(|ordinal| !base.contains(*ordinal)).count() as u64;
-        let healthy = live.members.iter().filter(|member| member.is_healthy()).filter_map(|member| member.ordinal);
+        let healthy = live.members.iter().filter(|member| member.is_serving()).filter_map(|member| member.ordinal);
         let ailing = base.without(&healthy.collect()).len();
         recorded.min(u32::try_from(beyond_base.max(ailing)).unwrap_or(u32::MAX))
     }

@@ -1,8 +1,7 @@
 //! Whether PD keeps a healthy majority while members leave.
 
-use std::cmp::Reverse;
-
-use crate::facts::Member;
+use super::gate::{Disruption, may_disrupt};
+use crate::facts::{Health, Member, Membership};
 use crate::values::Ordinals;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,35 +12,28 @@ pub enum QuorumRisk {
     NoHealthyMajority { after: String, healthy: u64, members: u64 },
 }
 
-fn is_majority(some: u64, all: u64) -> bool {
-    some > all / 2
-}
-
-/// Whether a member can leave now: the others must have a healthy majority among themselves.
-pub fn pd_may_leave(others: &[Member]) -> bool {
-    is_majority(others.iter().filter(|other| other.is_healthy()).count() as u64, others.len() as u64)
-}
-
 /// The test that needs no knowledge of health.
 pub fn removes_majority(leaving: u64, members: u64) -> Result<(), QuorumRisk> {
-    if is_majority(leaving, members) { Err(QuorumRisk::RemovesMajority { leaving, members }) } else { Ok(()) }
+    if leaving > members / 2 { Err(QuorumRisk::RemovesMajority { leaving, members }) } else { Ok(()) }
 }
 
-/// Whether the own members outside `staying` can leave one by one, highest ordinal first, after the ordinals in
-/// `added` have joined.
-pub fn pd_scale_in(voters: &[Member], staying: &Ordinals, added: &Ordinals) -> Result<(), QuorumRisk> {
-    let joining = added.without(&voters.iter().filter_map(|voter| voter.ordinal).collect()).len();
-    let mut leavers: Vec<_> =
-        voters.iter().filter(|voter| voter.ordinal.is_some_and(|n| !staying.contains(n))).collect();
-    leavers.sort_by_key(|voter| Reverse(voter.ordinal));
-    removes_majority(leavers.len() as u64, voters.len() as u64 + joining)?;
-    let mut members = voters.len() as u64 + joining;
-    let mut healthy = voters.iter().filter(|voter| voter.is_healthy()).count() as u64 + joining;
-    for leaver in leavers {
-        members -= 1;
-        healthy -= u64::from(leaver.is_healthy());
-        if !is_majority(healthy, members) {
-            return Err(QuorumRisk::NoHealthyMajority { after: leaver.name.clone(), healthy, members });
+/// Whether the gate would let the own members outside `staying` go one by one, highest ordinal first, after the
+/// ordinals in `added` have joined.
+pub fn pd_scale_in(voters: &Membership, staying: &Ordinals, added: &Ordinals) -> Result<(), QuorumRisk> {
+    let (mut voters, joining) = (voters.clone(), added.without(&voters.ordinals().collect()).len());
+    let leaves = |voter: &Member| voter.ordinal.is_some_and(|ordinal| !staying.contains(ordinal));
+    let (members, leaving) = (voters.members.len(), voters.members.iter().filter(|voter| leaves(voter)).count());
+    removes_majority(leaving as u64, members as u64 + joining)?;
+    // More newcomers than this outvote the present members whatever their health.
+    let newcomers = joining.min(members as u64 + 1) as usize;
+    voters.members.extend(vec![Member::new("", None, Health::Serving); newcomers]);
+    voters.members.sort_by_key(|voter| (leaves(voter), voter.ordinal));
+    for _ in 0..leaving {
+        let verdict = may_disrupt(&voters, Some(voters.members.len() - 1), Disruption::DataLoss);
+        if let Some(leaver) = voters.members.pop().filter(|_| verdict.is_err()) {
+            let healthy = voters.members.iter().filter(|voter| voter.is_serving()).count() as u64;
+            let members = voters.members.len() as u64;
+            return Err(QuorumRisk::NoHealthyMajority { after: leaver.name, healthy, members });
         }
     }
     Ok(())
@@ -55,6 +47,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::cluster::Role;
+    use crate::facts::Source;
     use crate::testing::seeded;
 
     /// Plays the scale-in out on a plain list of members.
@@ -85,10 +79,11 @@ mod tests {
             added in btree_set(0..11_u32, 0..3),
         ) {
             let staying = &kept | &added;
-            let voter = |ordinal, healthy| Member::new("", ordinal, healthy);
+            let voter = |ordinal, healthy| Member::new("", ordinal, Health::of(None, Some(healthy)));
             let voters: Vec<_> = own.iter().map(|(n, healthy)| voter(Some(*n), *healthy))
                 .chain(peers.iter().map(|healthy| voter(None, *healthy)))
                 .collect();
+            let voters = Membership::new(Role::Quorum, voters, Source::Pd);
             let verdict = pd_scale_in(&voters, &staying.iter().copied().collect(), &added.iter().copied().collect());
             prop_assert_eq!(verdict.is_ok(), survives(&own, &peers, &staying, &added));
         }

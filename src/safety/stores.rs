@@ -1,23 +1,22 @@
 //! Whether enough stores stay to take over the regions of those that leave.
 
 use crate::facts::Member;
-use crate::pd_model::StoreState;
 use crate::values::Ordinals;
 
 /// The Up stores that remain once only `staying` is left: own ones, peers, and those that `added` will bring.
 pub fn up_stores_staying(stores: &[Member], staying: &Ordinals, added: &Ordinals) -> u64 {
-    count(stores, staying, added, |state| state == StoreState::Up)
+    count(stores, staying, added, Member::takes_regions)
 }
 
 /// The same, also counting the stores that are down for now.
 pub fn stores_staying(stores: &[Member], staying: &Ordinals, added: &Ordinals) -> u64 {
-    count(stores, staying, added, |state| state != StoreState::Offline)
+    count(stores, staying, added, |store| !store.is_draining())
 }
 
-fn count(stores: &[Member], staying: &Ordinals, added: &Ordinals, counts: fn(StoreState) -> bool) -> u64 {
+fn count(stores: &[Member], staying: &Ordinals, added: &Ordinals, counts: fn(&Member) -> bool) -> u64 {
     let stays =
         |store: &&Member| store.ordinal.is_none_or(|ordinal| staying.contains(ordinal) && !added.contains(ordinal));
-    stores.iter().filter(|store| counts(store.state)).filter(stays).count() as u64 + added.len()
+    stores.iter().filter(|store| counts(store)).filter(stays).count() as u64 + added.len()
 }
 
 #[cfg(test)]
@@ -26,6 +25,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::pd_model::StoreState;
     use crate::testing::seeded;
 
     proptest! {
@@ -39,7 +39,7 @@ mod tests {
             added in btree_set(0..11_u32, 0..3),
         ) {
             let state = |up| if up { StoreState::Up } else { StoreState::Down };
-            let store = |ordinal, up| Member { name: String::new(), ordinal, state: state(up) };
+            let store = |ordinal, up| Member::store("", ordinal, state(up));
             let mut stores = vec![store(None, true); up_peers];
             stores.extend(own.iter().map(|(ordinal, up)| store(Some(*ordinal), *up)));
             let staying = &kept | &added;

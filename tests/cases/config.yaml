@@ -46,7 +46,7 @@
   given: {spec.configUpdateStrategy: null, spec.tikv.config: {server: {grpc-concurrency: 8}}}
   edit: {spec.tikv.config: "# tuned\n[server]\n  grpc-concurrency = 8\n[log]"}
 - {name: a map key that the operator drops, edit: {spec.tikv.config: {memory-usage-limit: 8GB}}, warn: [config-key-dropped]}
-- {name: the same key on a managed cluster, install: managed, edit: {spec.tikv.config: {memory-usage-limit: 8GB}}}
+- {name: the same key on a managed cluster, install: managed, edit: {spec.tikv.config: {memory-usage-limit: 8GB}}, warn: [operator-step-skipped]}
 - name: apply an empty TiDB config over the operator's default
   given: {spec.configUpdateStrategy: null, spec.tidb.config: "[log]\n  [log.file]\n    max-backups = 3"}
   edit: {spec.tidb.config: {}}

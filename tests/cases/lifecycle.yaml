@@ -83,3 +83,25 @@
   pd: {cluster-version: 8.5.2, replication: {max-replicas: 3}}
   edit: {spec.tikv.version: v7.5.0}
   deny: [version-downgrade]
+- name: a new cluster with a neighbour's instance label
+  create: true
+  neighbours: {blog: billing}
+  edit: {"#app.kubernetes.io/instance": billing}
+  deny: [identity-shared]
+  says: TidbCluster blog
+- name: a new cluster whose name is a neighbour's instance label
+  create: true
+  neighbours: {blog: shop}
+  deny: [identity-shared]
+  says: another name
+- name: a new cluster whose instance label is a neighbour's name
+  create: true
+  neighbours: {blog: null}
+  edit: {"#app.kubernetes.io/instance": blog}
+  deny: [identity-shared]
+- name: a new cluster beside one with a label of its own
+  create: true
+  neighbours: {blog: billing}
+- name: an edit to a cluster that already shares its label
+  neighbours: {blog: shop}
+  edit: {spec.tidb.replicas: 3}

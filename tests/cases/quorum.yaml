@@ -171,3 +171,22 @@
   given: {spec.tikv.replicas: 4}
   then: {spec.tikv.replicas: 3, status.tikv.stores.3.state: Offline}
   edit: {spec.tikv.replicas: 4}
+- name: TiKV 3 to 2 takes the spare of its last store along
+  given: {spec.tikv.replicas: 4}
+  then: {spec.tikv.replicas: 3, status.tikv.failureStores.3.podName: shop-tikv-2}
+  edit: {spec.tikv.replicas: 2}
+  deny: [tikv-quorum-loss]
+- name: recoverFailover leaves two stores
+  then: {spec.tikv.replicas: 2, status.tikv.failureStores.1.podName: shop-tikv-0}
+  edit: {spec.tikv.recoverFailover: true}
+  deny: [tikv-quorum-loss]
+  says: spares back
+- name: recoverFailover leaves three, of which one is still Down
+  given: {spec.tikv.replicas: 4}
+  then: {spec.tikv.replicas: 3, status.tikv.stores.1.state: Down, status.tikv.failureStores.1.podName: shop-tikv-0}
+  edit: {spec.tikv.recoverFailover: true}
+- name: drop the store that was to replace one in a slot
+  sets: advanced
+  then: {"@tikv.tidb.pingcap.com/delete-slots": "[2]"}
+  edit: {spec.tikv.replicas: 2}
+  deny: [tikv-quorum-loss]

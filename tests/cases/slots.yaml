@@ -110,3 +110,10 @@
   sets: half
   given: {"@tikv.tidb.pingcap.com/delete-slots": "[]"}
   edit: {spec.pd.config: {}, spec.imagePullPolicy: IfNotPresent, spec.tikv.maxFailoverCount: 3}
+- name: migrate back while suspended, with a hole
+  install: managed
+  sets: none
+  given: {"@tidb-guard.dev/workload": advanced, "@tidb.tidb.pingcap.com/delete-slots": "[0]"}
+  then: {spec.suspendAction.suspendStatefulSet: true}
+  edit: {"@tidb-guard.dev/workload": native}
+  deny: [migration-with-holes]

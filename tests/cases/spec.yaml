@@ -58,7 +58,46 @@
   edit: {spec.tidb.additionalVolumes: [{name: a, emptyDir: {sizeLimit: 1GB}}]}
   deny: [spec-invalid]
 - name: a first password on a TiDB that cannot set one
+  warn: [operator-step-skipped]
   install: managed
   create: true
   edit: {spec.version: v6.5.0, spec.tidb.initializer.createPassword: true}
   deny: [spec-invalid]
+- name: a first password that nobody checks
+  install: managed
+  create: true
+  edit: {spec.tidb.initializer.createPassword: true}
+  warn: [operator-step-skipped]
+  says: log in as root
+- name: two flags in one argument
+  install: managed
+  edit: {spec.tidb.arguments: ["--token-limit 500"]}
+  warn: [operator-step-skipped]
+  says: an item of its own
+- name: the same under tidb-operator
+  edit: {spec.tidb.arguments: ["--token-limit 500"]}
+- name: a variable that only tidb-operator sets
+  install: managed
+  edit: {spec.tidb.env: [{name: PEERS, value: $(HEADLESS_SERVICE_NAME).db}]}
+  warn: [operator-step-skipped]
+  says: define HEADLESS_SERVICE_NAME
+- name: the same variable, defined first
+  install: managed
+  edit: {spec.tidb.env: [{name: HEADLESS_SERVICE_NAME, value: peers}, {name: PEERS, value: $(HEADLESS_SERVICE_NAME).db}]}
+- name: a TiKV restart with no flush of the log backup
+  install: managed
+  edit: {spec.tikv.limits: {cpu: 8}}
+  warn: [operator-step-skipped]
+  says: tikv-restart-without-flush-log-backup
+- name: the same, accepted
+  install: managed
+  edit: {spec.tikv.limits: {cpu: 8}, "@tidb.pingcap.com/tikv-restart-without-flush-log-backup": "true"}
+- name: min-ready-seconds with a unit
+  edit: {"@tidb.pingcap.com/tikv-min-ready-seconds": 30s}
+  warn: [setting-ignored]
+- name: min-ready-seconds without one
+  edit: {"@tidb.pingcap.com/tikv-min-ready-seconds": "30"}
+- name: a request for one pod on all of them
+  install: managed
+  edit: {spec.tidb.annotations: {tidb.pingcap.com/tidb-graceful-shutdown: delete-pod}}
+  warn: [setting-ignored]

@@ -105,8 +105,8 @@
 - {name: the host's root under any limits, policies: *four, edit: &root {spec.tikv.additionalVolumes: [{name: a, hostPath: {path: /}}]}, deny: [policy-limit]}
 - {name: the same where it is allowed, policies: &open [{limits: {allowHostAccess: true}}], edit: *root}
 - {name: the same under a policy with no limits, policies: [{protectFromDeletion: true}], edit: *root}
-- {name: the same on a managed cluster, install: managed, edit: *root, deny: [policy-limit], says: "allowHostAccess: true"}
-- {name: the same on a managed cluster where it is allowed, install: managed, policies: *open, edit: *root}
+- {name: the same on a managed cluster, install: managed, edit: *root, deny: [policy-limit], warn: [operator-step-skipped], says: "allowHostAccess: true"}
+- {name: the same on a managed cluster where it is allowed, install: managed, policies: *open, edit: *root, warn: [operator-step-skipped]}
 - {name: scale a managed cluster that has it already, install: managed, given: *root, edit: {spec.tikv.replicas: 4}}
 - {name: a foreign PD by an argument, policies: *four, edit: {spec.tidb.arguments: [--path, "bank-pd.other:2379"]}, deny: [policy-limit]}
 - {name: its own PD by an argument, policies: *four, edit: {spec.tidb.arguments: ["--path=shop-pd:2379"]}}

@@ -5,6 +5,7 @@
 //! side by side in namespaces of their own.
 
 mod cluster;
+mod hidden_signs;
 mod kills;
 mod lifecycle;
 mod migration;
@@ -13,5 +14,4 @@ mod process;
 mod recovery;
 mod rendering;
 mod spec_fields;
-mod stores;
 mod world;

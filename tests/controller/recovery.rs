@@ -146,7 +146,11 @@ async fn unsafe_edits_are_held_and_the_rest_goes_on(world: &World, controller: &
     let cuts = json!({"pd": {"replicas": 2}, "tikv": {"replicas": 2}, "tidb": {"replicas": 2}});
     cluster.patch(json!({"spec": cuts, "status": status})).await?;
     cluster
-        .says(&["Blocked=True RemovalUnsafe", "no healthy majority, with shop-pd-0 unhealthy", "need 3 replicas"])
+        .says(&[
+            "Blocked=True RemovalUnsafe",
+            "no healthy majority, with shop-pd-0 not known to be healthy",
+            "need 3 replicas",
+        ])
         .await?;
     cluster.status_shows("to grow TiDB", |status| status["tidb"]["members"]["shop-tidb-1"]["health"] == true).await?;
     assert_eq!(controller.steps("unsafe", &["RemoveMember", "RemoveStore", "RetireVolume", "DeleteVolume"]), [""; 0]);

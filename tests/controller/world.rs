@@ -51,6 +51,7 @@ impl World {
             ("kubeconfig", self.kubeconfig.to_str().unwrap_or_default()),
             ("pd-url", &url),
             ("pd-member-url", &member_url),
+            ("tidb-url", &member_url),
             ("tiflash-url", &member_url),
             ("lease", "tidb-guard/tidb-guard-controller"),
             ("resync-period", "2s"),

@@ -104,6 +104,23 @@ impl<'a> Guard<'a> {
         self.site.pods("tidb-guard", &format!("app.kubernetes.io/component={program}")).await
     }
 
+    /// The name of the controller's pod that leads.
+    pub async fn leader(&self) -> Result<String> {
+        eventually("a controller to lead", || async {
+            let holder = self
+                .site
+                .run("get lease tidb-guard-controller -n tidb-guard -o jsonpath={.spec.holderIdentity}")
+                .await?;
+            let name = holder.split('_').next().unwrap_or_default();
+            ensure!(
+                self.pods("controller").await?.iter().any(|pod| pod["metadata"]["name"] == name),
+                "{holder} is gone"
+            );
+            Ok(name.to_owned())
+        })
+        .await
+    }
+
     /// The value of one series on each of the program's pods.
     pub async fn metric(&self, program: &str, series: &str) -> Result<Vec<String>> {
         let mut values = Vec::new();

@@ -40,9 +40,7 @@ pub async fn upgrades_through_a_change_of_leader(guard: &Guard<'_>, shop: &mut S
         (shop.lives().await? != before).then_some(()).ok_or(anyhow::anyhow!("not yet"))
     })
     .await?;
-    let holder =
-        guard.site.run("get lease tidb-guard-controller -n tidb-guard -o jsonpath={.spec.holderIdentity}").await?;
-    guard.site.run(&format!("delete pod -n tidb-guard {}", holder.split('_').next().unwrap_or_default())).await?;
+    guard.site.run(&format!("delete pod -n tidb-guard {}", guard.leader().await?)).await?;
 
     shop.rolls("tidb", &before).await?;
     shop.pd_shows("config", "/cluster-version", json!(next.trim_start_matches('v'))).await?;
@@ -52,7 +50,10 @@ pub async fn upgrades_through_a_change_of_leader(guard: &Guard<'_>, shop: &mut S
         Ok(())
     })
     .await?;
-    shop.passed("an upgrade goes on under the standby controller, and leaves no eviction behind").await
+    let steps = shop.site.run(&format!("get events -n {} -o jsonpath={{..reason}}", shop.namespace)).await?;
+    ensure!(steps.contains("PauseDDL") && steps.contains("ResumeDDL"), "{steps}");
+    shop.passed("an upgrade goes on under the standby controller, and leaves no eviction and no pause of DDL behind")
+        .await
 }
 
 pub async fn replaces_a_lost_pd_volume(shop: &Shop<'_>) -> Result<()> {

@@ -9,9 +9,11 @@ mod cluster;
 mod rules;
 
 mod certificates;
+mod faults;
 mod install;
 mod isolation;
 mod life;
+mod links;
 mod refusals;
 mod shop;
 mod simulated_pd;
@@ -59,6 +61,23 @@ async fn standalone() -> Result<()> {
         life::upgrades_through_a_change_of_leader(&guard, &mut shop).await?;
         life::replaces_a_lost_pd_volume(&shop).await?;
         life::moves_to_advanced_stateful_sets_and_back(&mut shop).await?;
+        guard.uninstall(&shop).await
+    })
+    .await
+}
+
+#[tokio::test]
+#[ignore = "needs a real node: run hack/e2e"]
+async fn under_faults() -> Result<()> {
+    Site::visit(async |site| {
+        let guard = Guard::install(site, "standalone", "").await?;
+        let mut shop = Shop::create(site, "e2e-shop", [3, 3, 1], life::quick_probes()).await?;
+
+        faults::a_standby_with_an_old_spec_undoes_nothing(&guard, &mut shop).await?;
+        faults::a_scale_in_overtakes_a_join(&guard, &mut shop).await?;
+        faults::members_that_we_cannot_reach_are_not_dead(&guard, &mut shop).await?;
+        faults::stores_that_pd_cannot_hear_do_not_restart(&mut shop).await?;
+        faults::no_store_restarts_while_another_lags(&mut shop).await?;
         guard.uninstall(&shop).await
     })
     .await

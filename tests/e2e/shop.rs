@@ -60,6 +60,14 @@ impl<'a> Shop<'a> {
         self.site.kubectl(&["apply", "-f", "-"], &self.manifest.to_string()).await?.ok().map(drop)
     }
 
+    /// Spares the wait for the controller's next look at a settled cluster.
+    pub async fn nudge(&self) -> Result<()> {
+        self.site
+            .run(&format!("annotate tc shop -n {} example.com/nudge={} --overwrite", self.namespace, fastrand::u32(..)))
+            .await
+            .map(drop)
+    }
+
     pub async fn try_out(&self, changes: Value) -> Result<Output> {
         self.site.kubectl(&["apply", "--dry-run=server", "-f", "-"], &self.manifest.with(changes).to_string()).await
     }

@@ -4,7 +4,7 @@ use expect_test::expect;
 use serde_json::json;
 use tidb_guard::planner::observed::Pd;
 
-use crate::given::settled;
+use crate::given::{ago, settled};
 
 #[test]
 fn an_outage_is_timed_from_its_first_sighting() {
@@ -17,11 +17,18 @@ fn an_outage_is_timed_from_its_first_sighting() {
 }
 
 #[test]
-fn an_outage_outlasts_a_timeout_but_not_the_loss_of_pds_leader() {
-    settled().down("tikv-2", 100).pd_times_out().gives(expect!["wait WaitingForPD: PD does not answer (timed out)"]);
-    settled().down("tikv-2", 100).pd_gives(Pd::Leaderless).gives(expect![[r#"
-        state: /outages = null
+fn the_clocks_stand_still_while_pd_is_away() {
+    let down = || settled().down("pd-2", 305).down("tikv-2", 305).down("tidb-1", 305);
+    down().pd_times_out().gives(expect![[r#"
+        state: /pdAwaySince = "2027-01-15T08:00:00Z"
+        wait WaitingForPD: PD does not answer (timed out)"#]]);
+    down().pd_gives(Pd::Leaderless).gives(expect![[r#"
+        state: /pdAwaySince = "2027-01-15T08:00:00Z"
         wait WaitingForPD: PD has no leader"#]]);
+    settled().down("tidb-1", 305).state(|state| state.pd_away_since = Some(ago(8))).gives(expect![[r#"
+        state: /outages/tidb~11/downSince = "2027-01-15T07:55:03Z"
+        state: /outages/tidb~11/silentSince = "2027-01-15T07:55:03Z"
+        state: /pdAwaySince = null"#]]);
 }
 
 #[test]

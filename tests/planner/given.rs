@@ -3,22 +3,26 @@
 //! The cluster is `db/shop`, with 3 PD, 3 TiKV and 2 TiDB. Replicas go by names such as `pd-0`. PD members have the ids
 //! 1, 2, 3, TiKV stores 10, 11, 12 and TiFlash stores 20, 21. `pd-0` leads.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use expect_test::Expect;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
+use tidb_guard::cluster::status::Status;
 use tidb_guard::cluster::{Component, TidbCluster, WorkloadKind};
 use tidb_guard::pd_model::placement::StoresNeeded;
 use tidb_guard::pd_model::{PdMember, Store, StoreLabel, StoreState};
 use tidb_guard::planner::desired::Desired;
 use tidb_guard::planner::observed::{
-    Claim, Handle, MemberIds, Objects, Observation, OwnedObject, Pd, PdCluster, Pod, Revision, Settings, StoredState,
-    Workload,
+    Claim, Handle, MemberIds, Objects, Observation, OwnedObject, Pd, PdCluster, Pod, PodRequest, Probes, Revision,
+    Settings, StoredState, Wish, Workload,
 };
 use tidb_guard::planner::plan;
 use tidb_guard::planner::plan::NoteKind;
-use tidb_guard::planner::state::{Failure, Joining, Outage, Restart, State};
+use tidb_guard::planner::questions::Questions;
+use tidb_guard::planner::report::report;
+use tidb_guard::planner::state::{Failure, Joining, LaterKeys, Outage, Restart, State};
 use tidb_guard::render::{Digests, ObjectKind};
 use tidb_guard::values::Ordinals;
 
@@ -34,6 +38,8 @@ pub struct Given {
     pd: PdCluster,
     /// What PD says instead, if it gives no answer.
     outage: Option<Pd>,
+    /// By replica, why its probe fails. The others pass.
+    failed_probes: BTreeMap<String, String>,
 }
 
 pub fn ago(seconds: i64) -> Timestamp {
@@ -93,7 +99,8 @@ pub fn submitted() -> Given {
         leader: 1,
         stores: Some(Vec::new()),
         config: serde_json::from_value(config).unwrap(),
-        needed: Some(StoresNeeded { tikv: 3, ..StoresNeeded::default() }),
+        needed: Some(Ok(StoresNeeded { tikv: 3, ..StoresNeeded::default() })),
+        counts_pending_peers: true,
         evicting: Some([].into()),
         ..PdCluster::default()
     };
@@ -102,7 +109,8 @@ pub fn submitted() -> Given {
         objects: Objects { advanced_served: true, expandable: ["standard".into()].into(), ..Objects::default() },
         state: State { workload: Some(WorkloadKind::Native), ..State::default() },
         pd,
-        outage: Some(Pd::Unknown("it has no pods".into())),
+        outage: Some(Pd::Unknown("none of its pods is ready".into())),
+        failed_probes: BTreeMap::new(),
     }
     .with_owned_objects()
 }
@@ -165,6 +173,7 @@ impl Given {
             generation: 1,
             observed_generation: 1,
             tampered: false,
+            template_hash: Some("ours".into()),
         }));
         self.with_owned_objects()
     }
@@ -220,6 +229,8 @@ impl Given {
             claims,
             grant: None,
             ids: MemberIds::default(),
+            template_hash: set.template_hash.clone(),
+            request: None,
         }));
         given
     }
@@ -241,7 +252,7 @@ impl Given {
         let mut store = Store::default();
         (store.meta.id, store.meta.address, store.meta.state) = (id, address, StoreState::Up);
         (store.meta.last_heartbeat, store.usage.region_count) = (ago(1).as_nanosecond() as i64, 9);
-        store.usage.leader_count = 3;
+        (store.usage.leader_count, store.usage.capacity) = (3, "1GiB".into());
         let engine = StoreLabel { key: "engine".into(), value: "tiflash".into() };
         store.meta.labels.extend((component == Component::Tiflash).then_some(engine));
         given.pd.stores.get_or_insert_default().push(store);
@@ -250,15 +261,20 @@ impl Given {
 
     /// Kubernetes and PD have both seen the replica as dead for so many seconds.
     pub fn down(self, replica: &str, seconds: i64) -> Self {
+        self.missed_by_pd(replica, seconds).pod(replica, |pod| (pod.ready_since, pod.all_ready) = (None, false))
+    }
+
+    /// PD has not heard from the replica for so many seconds, and its pod is as it was.
+    pub fn missed_by_pd(self, replica: &str, seconds: i64) -> Self {
         let key = match (parse(replica), id_of(replica)) {
             ((Component::Pd, _), Some(id)) => format!("member/{id}"),
             (_, Some(id)) => format!("store/{id}"),
             ((_, ordinal), None) => format!("tidb/{ordinal}"),
         };
-        let outage = Outage { silent_since: ago(seconds), down_since: Some(ago(seconds)) };
-        self.pod(replica, |pod| (pod.ready_since, pod.all_ready) = (None, false))
-            .member(replica, |member| member.alive = Some(false))
-            .store(replica, |store| store.meta.state = StoreState::Down)
+        let outage = Outage { silent_since: ago(seconds), down_since: Some(ago(seconds)), ..Outage::default() };
+        let last_heartbeat = ago(seconds).as_nanosecond() as i64;
+        self.member(replica, |member| member.alive = Some(false))
+            .store(replica, |store| (store.meta.state, store.meta.last_heartbeat) = (StoreState::Down, last_heartbeat))
             .state(|state| state.outages.insert(key, outage))
     }
 
@@ -279,7 +295,7 @@ impl Given {
     /// The state says that the replica's present pod is to be restarted.
     pub fn restarting(self, replica: &str) -> Self {
         let ((component, ordinal), pod_uid) = (parse(replica), format!("uid-shop-{replica}"));
-        let restart = Restart { component, ordinal, pod_uid, since: ago(5), leaders: 3, back_since: None };
+        let restart = Restart::new(component, ordinal, pod_uid, ago(5), 3);
         self.state(|state| state.restart = Some(restart))
     }
 
@@ -290,7 +306,12 @@ impl Given {
 
     /// The state says that the replica's turn to join PD began so many seconds ago.
     pub fn joining(self, replica: &str, seconds: i64) -> Self {
-        let turn = Joining { ordinal: parse(replica).1, pod_uid: format!("uid-shop-{replica}"), since: ago(seconds) };
+        let turn = Joining {
+            ordinal: parse(replica).1,
+            pod_uid: format!("uid-shop-{replica}"),
+            since: ago(seconds),
+            later_keys: LaterKeys::new(),
+        };
         self.state(|state| state.joining = Some(turn))
     }
 
@@ -298,7 +319,15 @@ impl Given {
     pub fn failed(self, replica: &str, spare: bool) -> Self {
         let ((component, ordinal), id) = (parse(replica), id_of(replica).unwrap_or(0));
         self.state(|state| {
-            state.failures.push(Failure { component, ordinal, id, since: ago(3), claims: vec![], spare })
+            state.failures.push(Failure {
+                component,
+                ordinal,
+                id,
+                since: ago(3),
+                claims: vec![],
+                spare,
+                later_keys: LaterKeys::new(),
+            })
         })
     }
 
@@ -322,6 +351,17 @@ impl Given {
         let own = self.objects.pods.iter_mut().filter(|pod| pod.component.key() == key);
         own.for_each(|pod| Arc::make_mut(pod).owned = false);
         self
+    }
+
+    pub fn probe_fails(mut self, replica: &str, why: &str) -> Self {
+        self.failed_probes.insert(format!("shop-{replica}"), why.into());
+        self
+    }
+
+    /// The replica's pod has its component's annotation for this.
+    pub fn asked(self, replica: &str, wish: Result<Wish, &'static str>) -> Self {
+        let key = parse(replica).0.row().request_key.unwrap();
+        self.pod(replica, |pod| pod.request = Some(PodRequest { key, wish, until: None }))
     }
 
     pub fn pd_gives(mut self, answer: Pd) -> Self {
@@ -384,14 +424,32 @@ impl Given {
         let cluster = self.cluster();
         let stored = StoredState { handle: handle("shop-guard-state"), owner: Some("owner".into()), state: self.state };
         self.objects.state = Some(stored.into());
-        Observation {
+        let mut seen = Observation {
             now: NOW,
-            settings: Settings { failover_period: FAILOVER_PERIOD, fleet_is_advanced: false },
+            settings: Settings { failover_period: FAILOVER_PERIOD, fleet_is_advanced: false, reaches_tidb: true },
             desired: Desired::new(&cluster).into(),
             cluster: cluster.into(),
             objects: self.objects,
             pd: self.outage.unwrap_or(Pd::Up(self.pd.into())),
+            probes: Probes::new(),
+        };
+        for pod in Questions::about(&seen).probed {
+            seen.probes.insert(pod.handle.uid.clone(), self.failed_probes.remove(&pod.handle.name).map_or(Ok(()), Err));
         }
+        seen
+    }
+
+    /// The state knows that the actions of its plan were done.
+    pub fn after_its_actions(mut self) -> Self {
+        plan(&self.clone().observation()).actions.iter().for_each(|action| action.record_success(&mut self.state));
+        self
+    }
+
+    /// Compares the columns of `kubectl get`.
+    pub fn shows(self, expected: Expect) {
+        let seen = self.observation();
+        let status = report(&seen, &plan(&seen), &Status::default(), 1).unwrap();
+        expected.assert_eq(&json!(status.summary).to_string());
     }
 
     /// Compares the whole plan: what changes in the state, the actions, and the notes.

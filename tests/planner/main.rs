@@ -4,12 +4,16 @@
 
 mod given;
 
+mod columns;
 mod failover;
+mod gate;
 mod membership;
+mod requests;
 mod rolling;
 mod scaling;
 mod standstill;
 mod stateful_sets;
+mod tidb;
 mod upkeep;
 mod volumes;
 

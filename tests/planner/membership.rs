@@ -5,7 +5,7 @@ use serde_json::json;
 use tidb_guard::planner::observed::Pd;
 use tidb_guard::render::marks::Grant;
 
-use crate::given::{Given, settled, submitted};
+use crate::given::{Given, ago, settled, submitted};
 
 fn founding() -> Given {
     submitted().with_stateful_set("pd", 1).starting("pd-0")
@@ -117,9 +117,11 @@ fn lost_data_is_founded_again_only_on_request() {
 fn one_pod_joins_at_a_time_with_the_grant_on_its_claim_first() {
     growing().gives(expect![[r#"
         state: /joining = {"ordinal":3,"podUid":"uid-shop-pd-3","since":"2027-01-15T08:00:00Z"}
+        wait Joining: shop-pd-3 waits to join PD: its turn has only just come"#]]);
+    growing().joining("pd-3", 6).gives(expect![[r#"
         do: mark PVC pd-shop-pd-3 to join the PD cluster
         wait Joining: shop-pd-3 is joining PD, and is not ready"#]]);
-    growing().joining("pd-3", 5).claims("pd-3", |claim| claim.grant = Some(Grant::Join)).gives(expect![[r#"
+    growing().joining("pd-3", 6).claims("pd-3", |claim| claim.grant = Some(Grant::Join)).gives(expect![[r#"
         do: let pod shop-pd-3 join the PD cluster
         wait Joining: shop-pd-3 is joining PD, and is not ready"#]]);
 }
@@ -128,8 +130,8 @@ fn one_pod_joins_at_a_time_with_the_grant_on_its_claim_first() {
 fn the_grant_to_join_is_withdrawn_once_used_or_out_of_time() {
     let granted = |given: Given| given.pod("pd-3", |pod| pod.grant = Some(Grant::Join));
     granted(growing().serving("pd-3").joining("pd-3", 5)).gives(expect!["do: withdraw the grant of pod shop-pd-3"]);
-    granted(growing().joining("pd-3", 60)).gives(expect!["do: withdraw the grant of pod shop-pd-3"]);
-    growing().joining("pd-3", 60).gives(expect!["state: /joining = null"]);
+    granted(growing().joining("pd-3", 66)).gives(expect!["do: withdraw the grant of pod shop-pd-3"]);
+    growing().joining("pd-3", 66).gives(expect!["state: /joining = null"]);
 }
 
 #[test]
@@ -150,4 +152,21 @@ fn a_member_that_cannot_start_is_removed_after_a_grace_period() {
     settled().starting("pd-2").down("pd-2", 60).gives(expect![[r#"
         do: remove PD member 3 (shop-pd-2)
         wait ReplacingMember: shop-pd-2 has lost its volume, and is to be removed"#]]);
+}
+
+#[test]
+fn a_join_waits_until_etcd_would_accept_it_and_its_name_resolves() {
+    growing().joining("pd-3", 5).gives(expect![
+        "wait Joining: shop-pd-3 waits to join PD: etcd adds no member until the others have been connected for 5 s"
+    ]);
+    growing().joining("pd-3", 9).pod("pd-1", |pod| pod.ready_since = Some(ago(5))).gives(expect![
+        "wait Joining: shop-pd-3 waits to join PD: etcd adds no member until the others have been connected for 5 s"
+    ]);
+    growing()
+        .joining("pd-3", 9)
+        .probe_fails("pd-3", "is not yet in DNS")
+        .gives(expect!["wait Joining: shop-pd-3 waits to join PD: it is not yet in DNS"]);
+    growing().joining("pd-3", 9).down("pd-1", 1).gives(expect![[r#"
+        state: /joining = null
+        wait Joining: shop-pd-3 waits to join PD: etcd adds no member while shop-pd-1 is unhealthy"#]]);
 }

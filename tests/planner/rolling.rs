@@ -3,8 +3,9 @@
 use expect_test::expect;
 use serde_json::json;
 use tidb_guard::planner::observed::Pd;
+use tidb_guard::planner::state::State;
 
-use crate::given::{Given, settled, settled_with};
+use crate::given::{Given, ago, settled, settled_with};
 
 fn evicting(store: u64) -> Given {
     let given = settled().rolling("tikv").state(|state| state.evictions.insert(store));
@@ -127,7 +128,7 @@ fn no_pd_member_restarts_without_a_majority_of_the_others() {
     let degraded = || settled().rolling("pd").serving("pd-0").serving("pd-2").down("pd-2", 5);
     degraded().gives(expect![[r#"
         wait Rolling: PD has 1 pod to restart
-        hold RestartUnsafe: shop-pd-1 is not restarted: PD would have no healthy majority, with shop-pd-2 unhealthy"#]]);
+        hold RestartUnsafe: shop-pd-1 is not restarted: PD would have no healthy majority, with shop-pd-2 not known to be healthy"#]]);
     degraded().overriding("pd-quorum-loss").gives(expect![[r#"
         state: /restart = {"backSince":null,"component":"pd","leaders":0,"ordinal":1,"podUid":"uid-shop-pd-1","since":"2027-01-15T08:00:00Z"}
         do: restart pod shop-pd-1 on the new template
@@ -151,7 +152,7 @@ fn a_lone_pd_restarts_though_it_does_not_answer() {
 fn no_store_restarts_while_another_is_unhealthy() {
     settled().rolling("tikv").serving("tikv-1").serving("tikv-2").down("tikv-2", 5).gives(expect![[r#"
         wait Rolling: TiKV has 1 pod to restart
-        hold RestartUnsafe: shop-tikv-0 is not restarted: store 12 (shop-tikv-2) is unhealthy, and may hold replicas of the same regions"#]]);
+        hold RestartUnsafe: shop-tikv-0 is not restarted: store 12 (shop-tikv-2) is not known to be healthy"#]]);
     with_tiflash().rolling("tiflash").gives(expect![[r#"
         state: /restart = {"backSince":null,"component":"tiflash","leaders":3,"ordinal":1,"podUid":"uid-shop-tiflash-1","since":"2027-01-15T08:00:00Z"}
         do: restart pod shop-tiflash-1 on the new template
@@ -167,7 +168,7 @@ fn no_tidb_restarts_while_another_is_away() {
         .down("tidb-2", 5)
         .gives(expect![[r#"
             wait Rolling: TiDB has 1 pod to restart
-            hold RestartUnsafe: shop-tidb-0 is not restarted: shop-tidb-2 is not ready"#]]);
+            hold RestartUnsafe: shop-tidb-0 is not restarted: shop-tidb-2 is not known to be healthy"#]]);
 }
 
 #[test]
@@ -212,33 +213,52 @@ fn a_store_sheds_its_leaders_before_it_restarts() {
 
 #[test]
 fn a_restart_lasts_until_the_successor_has_caught_up() {
-    evicting(12).restarted("tikv-2").gives(expect![[r#"
+    evicting(12).restarted("tikv-2").store("tikv-2", |store| store.usage.is_busy = true).gives(expect![[r#"
         state: /restart/backSince = "2027-01-15T08:00:00Z"
         do: stop evicting the leaders of store 12
-        wait Rolling: shop-tikv-2 has restarted, and is catching up
+        wait Rolling: shop-tikv-2 has restarted, and is busy with a backlog
         wait Rolling: TiKV has 2 pods to restart"#]]);
-    settled().rolling("tikv").restarted("tikv-2").pd(|pd| pd.has_caught_up = true).gives(expect![[r#"
+    settled().rolling("tikv").restarted("tikv-2").gives(expect![[r#"
         state: /restart = null
         wait Rolling: TiKV has 2 pods to restart"#]]);
 }
 
 #[test]
-fn a_restart_that_has_become_unsafe_is_given_up_but_pds_own_outlasts_an_election() {
-    evicting(12).serving("tikv-0").serving("tikv-1").restarting("tikv-2").down("tikv-0", 5).gives(expect![[r#"
+fn a_restart_outlasts_passing_trouble_with_its_clock_and_is_given_up_in_lasting_trouble() {
+    let under_way = || evicting(12).serving("tikv-0").serving("tikv-1").restarting("tikv-2");
+    let held_for =
+        |seconds| move |state: &mut State| state.restart.iter_mut().for_each(|one| one.held_since = Some(ago(seconds)));
+    under_way().pd_times_out().gives(expect![[r#"
+        wait WaitingForPD: PD does not answer (timed out)
+        wait Rolling: TiKV has 1 pod to restart"#]]);
+    under_way().pd_gives(Pd::Leaderless).gives(expect![[r#"
+        wait WaitingForPD: PD has no leader
+        wait Rolling: TiKV has 1 pod to restart"#]]);
+    under_way().down("tikv-0", 5).gives(expect![[r#"
+        state: /restart/heldSince = "2027-01-15T08:00:00Z"
+        wait Rolling: TiKV has 1 pod to restart
+        hold RestartUnsafe: shop-tikv-2 is not restarted: store 10 (shop-tikv-0) is not known to be healthy"#]]);
+    under_way().state(held_for(8)).gives(expect![[r#"
+        state: /restart/heldSince = null
+        wait Rolling: TiKV has 1 pod to restart
+        wait EvictingLeaders: store 12 (shop-tikv-2) has 3 leaders to move before it restarts"#]]);
+    under_way().down("tikv-0", 60).state(held_for(60)).gives(expect![[r#"
         state: /restart = null
         do: stop evicting the leaders of store 12
         wait Rolling: TiKV has 1 pod to restart
-        hold RestartUnsafe: shop-tikv-2 is not restarted: store 10 (shop-tikv-0) is unhealthy, and may hold replicas of the same regions"#]]);
-    settled().rolling("pd").restarting("pd-2").pd_gives(Pd::Leaderless).gives(expect![[r#"
-        wait WaitingForPD: PD has no leader
+        hold RestartUnsafe: shop-tikv-2 is not restarted: store 10 (shop-tikv-0) is not known to be healthy"#]]);
+    under_way().rolling("pd").gives(expect![[r#"
+        state: /restart = null
+        do: stop evicting the leaders of store 12
         wait Rolling: PD has 3 pods to restart
-        hold RestartUnsafe: shop-pd-2 is not restarted: PD has no leader"#]]);
+        wait Rolling: TiKV has 1 pod to restart"#]]);
 }
 
 #[test]
 fn a_successor_that_serves_in_part_restarts_again_on_a_revert() {
     let half_up = settled().restarted("pd-2").pod("pd-2", |pod| pod.all_ready = false);
     half_up.rolling("pd").gives(expect![[r#"
+        state: /restart/isRepeat = true
         state: /restart/podUid = "successor"
         state: /restart/since = "2027-01-15T08:00:00Z"
         wait Rolling: PD has 3 pods to restart"#]]);

@@ -105,7 +105,7 @@ fn the_leader_is_moved_before_its_member_leaves() {
 
 #[test]
 fn no_pd_member_leaves_without_a_healthy_majority_of_the_rest() {
-    five_members_to(4).down("pd-1", 5).down("pd-2", 5).gives(expect!["hold RemovalUnsafe: shop-pd-4 is not removed: PD would have no healthy majority, with shop-pd-1, shop-pd-2 unhealthy"]);
+    five_members_to(4).down("pd-1", 5).down("pd-2", 5).gives(expect!["hold RemovalUnsafe: shop-pd-4 is not removed: PD would have no healthy majority, with shop-pd-1, shop-pd-2 not known to be healthy"]);
     five_members_to(4).pd_times_out().gives(expect![[r#"
         wait WaitingForPD: PD does not answer (timed out)
         hold RemovalUnsafe: shop-pd-4 is not removed: PD does not answer (timed out)"#]]);
@@ -113,9 +113,9 @@ fn no_pd_member_leaves_without_a_healthy_majority_of_the_rest() {
 
 #[test]
 fn a_pd_member_leaves_after_a_restart() {
-    five_members_to(4).restarted("tikv-2").gives(expect![[r#"
+    five_members_to(4).restarted("tikv-2").store("tikv-2", |store| store.usage.is_busy = true).gives(expect![[r#"
         state: /restart/backSince = "2027-01-15T08:00:00Z"
-        wait Rolling: shop-tikv-2 has restarted, and is catching up
+        wait Rolling: shop-tikv-2 has restarted, and is busy with a backlog
         wait ScalingIn: shop-pd-4 is to leave PD, and waits for a restart to finish"#]]);
 }
 
@@ -139,7 +139,6 @@ fn a_store_drains_then_its_claim_is_retired_and_then_its_pod_goes() {
         "wait Draining: store 14 (shop-tikv-4) is Offline with 9 regions left; its pod goes when it is a tombstone"
     ]);
     draining().store("tikv-4", |store| store.meta.state = StoreState::Tombstone).gives(expect![[r#"
-        state: /draining = null
         do: retire PVC tikv-shop-tikv-4: store 14 is a tombstone in cluster 7
         wait ScalingIn: shop-tikv-4 has no store, and is about to go"#]]);
     five_stores_to(4).retired("tikv-4").gives(expect![[r#"
@@ -149,7 +148,7 @@ fn a_store_drains_then_its_claim_is_retired_and_then_its_pod_goes() {
 
 #[test]
 fn no_store_drains_unless_its_regions_have_somewhere_to_go() {
-    settled().edit(json!({"tikv": {"replicas": 2}})).gives(expect!["hold RemovalUnsafe: store 12 (shop-tikv-2) is not drained: its regions need 3 replicas, and PD has 2 other healthy TiKV stores to put them on"]);
+    settled().edit(json!({"tikv": {"replicas": 2}})).gives(expect!["hold RemovalUnsafe: store 12 (shop-tikv-2) is not drained: its regions need 3 replicas, and PD has 2 other healthy stores to put them on"]);
     five_stores_to(4)
         .pd(|pd| pd.needed = None)
         .gives(expect!["wait ScalingIn: store 14 (shop-tikv-4) is to be drained, and waits for PD's placement rules"]);
@@ -160,7 +159,7 @@ fn no_store_drains_unless_its_regions_have_somewhere_to_go() {
 
 #[test]
 fn a_drain_that_cannot_finish_says_why() {
-    draining().down("tikv-0", 5).down("tikv-1", 5).gives(expect!["hold DrainStuck: store 14 (shop-tikv-4) is Offline with 9 regions left: its regions need 3 replicas, and PD has 2 other healthy TiKV stores to put them on"]);
+    draining().down("tikv-0", 5).down("tikv-1", 5).gives(expect!["hold DrainStuck: store 14 (shop-tikv-4) is Offline with 9 regions left: its regions need 3 replicas, and PD has 2 other healthy stores to put them on"]);
     draining().pd_holds("schedule", "replica-schedule-limit", json!(0)).gives(expect!["hold DrainStuck: store 14 (shop-tikv-4) is Offline with 9 regions left: PD's schedule.replica-schedule-limit is 0"]);
     let fill = |given: Given, replica| {
         given.store(replica, |store| (store.usage.capacity, store.usage.available) = ("9GiB".into(), "1GiB".into()))

@@ -14,13 +14,14 @@ fn migrating() -> Given {
 }
 
 fn probed(seconds: i64, answered: bool) -> Given {
-    let probe = AstsProbe { handle: handle("shop-asts-probe"), created: ago(seconds), answered };
-    migrating().objects(|all| all.probe = Some(probe.into()))
+    let probe = AstsProbe { handle: handle("shop-asts-probe"), answered };
+    migrating().objects(|all| all.probe = Some(probe.into())).state(|state| state.probed_at = Some(ago(seconds)))
 }
 
 #[test]
 fn a_migration_starts_once_the_other_controller_has_shown_that_it_is_alive() {
     migrating().gives(expect![[r#"
+        state: /probedAt = "2027-01-15T08:00:00Z"
         do: create an empty Advanced StatefulSet to test its controller
         wait Migrating: the cluster is moving to Advanced StatefulSets, PD next"#]]);
     probed(20, false).gives(expect![[r#"
@@ -31,6 +32,7 @@ fn a_migration_starts_once_the_other_controller_has_shown_that_it_is_alive() {
         wait Migrating: the cluster is moving to Advanced StatefulSets, PD next"#]]);
     probed(5, true).gives(expect![[r#"
         state: /workload = "advanced"
+        state: /probedAt = null
         do: hand the pods of native StatefulSet shop-pd over to a new Advanced StatefulSet
         do: delete Advanced StatefulSet shop-asts-probe
         wait Migrating: the cluster is moving to Advanced StatefulSets, PD next"#]]);
@@ -40,10 +42,12 @@ fn a_migration_starts_once_the_other_controller_has_shown_that_it_is_alive() {
 fn one_component_changes_hands_at_a_time() {
     let released = || probed(5, true).state(|state| state.workload = Some(WorkloadKind::Advanced));
     released().stateful_set("pd", |set| set.deleting = true).gives(expect![[r#"
+        state: /probedAt = null
         do: delete Advanced StatefulSet shop-asts-probe
         wait Migrating: the cluster is moving to Advanced StatefulSets, PD next
         wait WaitingForStatefulSet: native StatefulSet shop-pd is deleted, and waits for Kubernetes' garbage collector"#]]);
     released().without_stateful_set("pd", true).gives(expect![[r#"
+        state: /probedAt = null
         do: create the Advanced StatefulSet of PD with ordinals [0, 1, 2]
         do: delete Advanced StatefulSet shop-asts-probe
         wait Creating: PD has no StatefulSet yet

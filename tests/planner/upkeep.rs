@@ -54,5 +54,7 @@ fn stores_get_the_labels_of_their_nodes() {
         .gives(expect![[r#"
             do: label store 10 from its node
             do: label store 11 from its node
-            do: label store 12 from its node"#]]);
+            do: label store 12 from its node
+            do: label the server in shop-tidb-0 from its node
+            do: label the server in shop-tidb-1 from its node"#]]);
 }

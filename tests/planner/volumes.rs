@@ -26,7 +26,7 @@ fn a_new_claim_does_not_inherit_the_store_at_its_address() {
         .starting("tikv-2")
         .down("tikv-2", 100)
         .store("tikv-2", |store| store.meta.last_heartbeat = long_silent)
-        .gives(expect!["hold StoreDataLost: shop-tikv-2 has a new volume, and cannot start while store 12 has its address; if the old one is lost for good, see that max-replicas other stores are Up, and run `pd-ctl store delete 12`"]);
+        .gives(expect!["hold StoreDataLost: shop-tikv-2 seems to have a new volume, and cannot start while store 12 has its address; if that store is lost for good, see that max-replicas other stores are Up, and run `pd-ctl store delete 12`"]);
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use tidb_guard::planner::action::{Action, ClaimChange, PodChange, WorkloadChange};
+use tidb_guard::controller::pass_io::Failed;
+use tidb_guard::planner::action::{Action, ClaimChange, PodChange, TidbCommand, WorkloadChange};
 use tidb_guard::planner::desired::Desired;
 use tidb_guard::planner::observed::{AstsProbe, Handle, OwnedObject, Revision, StoredState, Workload};
 use tidb_guard::planner::state::State;
@@ -10,24 +11,26 @@ use tidb_guard::planner::state::State;
 use crate::world::{NAME, World};
 
 impl World {
-    /// Whether the object is still as it was read.
-    pub fn accepts(&self, action: &Action) -> bool {
-        match action {
+    /// Whether the object is still as it was read, or the server is there.
+    pub fn accepts(&self, action: &Action) -> Result<(), Failed> {
+        let is_accepted = match action {
             Action::Pod(handle, _) => self.pod(&handle.name).is_some_and(|pod| pod.handle == *handle),
             Action::Claim(handle, ..) => self.claim(&handle.name).is_some_and(|claim| claim.handle == *handle),
-            Action::Workload { component, handle, .. } => self.set(*component).is_some_and(|set| set.handle == *handle),
+            Action::Workload(read, _) => self.set(read.component).is_some_and(|set| set.handle == read.handle),
             Action::CreateWorkload { component, kind, .. } => self.set(*component).is_none_or(|set| set.kind != *kind),
+            Action::Pd(_) => self.pd.leader.is_some(),
+            Action::Tidb(pod, _) => self.tidb_answers(pod),
             _ => true,
-        }
+        };
+        let refusal = || if action.is_a_command() { Failed::Hangs("timed out".into()) } else { Failed::Stale };
+        if is_accepted { Ok(()) } else { Err(refusal()) }
     }
 
-    pub fn save(&mut self, state: State, read: Option<&Handle>) -> bool {
+    pub fn save(&mut self, state: State, read: Option<&Handle>) -> Option<Handle> {
         let is_current = self.objects.state.as_ref().map(|stored| &stored.handle) == read;
-        if is_current {
-            let handle = self.handle("state".into());
-            self.objects.state = Some(Arc::new(StoredState { handle, owner: Some("owner".into()), state }));
-        }
-        is_current
+        let handle = is_current.then(|| self.handle("state".into()))?;
+        self.objects.state = Some(Arc::new(StoredState { handle: handle.clone(), owner: Some("owner".into()), state }));
+        Some(handle)
     }
 
     pub fn perform(&mut self, action: &Action, desired: &Desired) {
@@ -70,29 +73,31 @@ impl World {
                     generation: 1,
                     observed_generation: 0,
                     tampered: false,
+                    template_hash: None,
                 }));
             }
-            Action::Workload { component, handle, change, .. } => {
+            Action::Workload(Workload { component, handle, .. }, change) => {
                 self.orphans.insert(handle.name.clone(), matches!(change, WorkloadChange::Release { .. }));
                 self.change_set(&handle.name, |set| {
                     set.generation += 1;
                     match change {
-                        WorkloadChange::Scale { ordinals, .. } => set.ordinals = ordinals.clone(),
+                        WorkloadChange::Grow(_) | WorkloadChange::Shrink(..) => set.ordinals = change.ordinals(set),
                         WorkloadChange::Template { config_map } => {
                             (set.revision, set.image) =
                                 (revision(component, config_map), desired.components[component].image.clone());
+                            set.tampered = false;
                         }
                         WorkloadChange::Adopt => set.owner = Some("owner".into()),
-                        WorkloadChange::Release { .. } | WorkloadChange::Delete => set.deleting = true,
+                        WorkloadChange::Release { .. } | WorkloadChange::Delete(_) => set.deleting = true,
                     }
                 });
             }
             Action::CreateProbe => {
-                let probe = AstsProbe { handle: self.handle("probe".into()), created: self.now, answered: false };
+                let probe = AstsProbe { handle: self.handle("probe".into()), answered: false };
                 self.objects.probe.get_or_insert(Arc::new(probe));
             }
             Action::DeleteProbe(_) => self.objects.probe = None,
-            Action::Pod(pod, PodChange::Delete(_)) => self.delete_pod(&pod.name),
+            Action::Pod(pod, PodChange::Delete(..)) => self.delete_pod(&pod.name),
             Action::Pod(pod, PodChange::Grant(grant)) => self.change_pod(&pod.name, |pod| pod.grant = *grant),
             Action::Pod(pod, PodChange::Label(_, ids)) => self.change_pod(&pod.name, |pod| pod.ids = *ids),
             Action::Claim(claim, _, change) => self.change_claim(&claim.name, |claim| match change {
@@ -102,12 +107,14 @@ impl World {
                     claim.proven &= ids.member_id.is_none();
                 }
                 ClaimChange::Grant(grant) => claim.grant = Some(*grant),
-                ClaimChange::Retire { .. } => (claim.retired, claim.proven) = (true, true),
+                ClaimChange::Retire { proof } => (claim.retired, claim.proven) = (true, proof.is_some()),
                 ClaimChange::ReclaimPolicy { policy, .. } => claim.reclaim_policy = Some(policy.clone()),
                 ClaimChange::Grow(size) => (claim.requested, claim.capacity) = (Some(size.clone()), Some(size.clone())),
-                ClaimChange::Delete => claim.deleting = true,
+                ClaimChange::Delete(_) => claim.deleting = true,
             }),
-            Action::Pd(command) => self.pd.obey(command),
+            Action::Pd(command) => self.pd.obey(command, self.now),
+            Action::Tidb(_, TidbCommand::Label { .. }) => {}
+            Action::Tidb(_, command) => self.is_ddl_paused = *command == TidbCommand::PauseDdl,
         }
     }
 }

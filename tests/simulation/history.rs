@@ -1,220 +1,216 @@
-//! One history: edits, faults and passes of the controller in a random order, and then calm.
+//! One history: edits, faults and passes in a random order, and then calm.
 
-use std::collections::{BTreeSet, VecDeque};
-use std::sync::Arc;
+use std::cell::{RefCell, RefMut};
+use std::rc::Rc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use fastrand::Rng;
 use jiff::SignedDuration;
-use serde_json::{Value, json};
-use tidb_guard::cluster::{TidbCluster, WorkloadKind};
-use tidb_guard::planner::desired::Desired;
-use tidb_guard::planner::observed::{Objects, Observation, Pd, Questions, Settings};
-use tidb_guard::planner::plan;
-use tidb_guard::planner::plan::Plan;
-use tidb_guard::planner::report::report;
+use tidb_guard::cluster::{Component, WorkloadKind};
+use tidb_guard::controller::metrics::Outcome;
 
-use crate::invariants::{Referee, converged};
+use crate::invariants::converged;
+use crate::process::Process;
+use crate::scene::Scene;
 use crate::spec::{Spec, forged_status};
-use crate::world::World;
 
-const ROUGH_STEPS: u32 = 40;
-const MOST_CALM_STEPS: u32 = 600;
-const SETTINGS: Settings = Settings { failover_period: SignedDuration::from_secs(60), fleet_is_advanced: false };
+pub const STEPS: u64 = 24;
+const MOST_CALM_STEPS: u32 = 400;
 
-/// Changes what the planner is shown, so as to take one of its safeguards away.
-pub type Sabotage = fn(&mut Observation);
-
-#[derive(Clone)]
 pub struct History {
-    pub spec: Spec,
-    pub sabotage: Option<Sabotage>,
-    pub trusts_the_cache: bool,
-    pub is_traced: bool,
-    /// The names of the actions that took effect.
-    pub actions: BTreeSet<&'static str>,
-    world: World,
-    referee: Referee,
-    rng: Rng,
-    cluster: (Arc<TidbCluster>, Arc<Desired>),
-    /// Edits and objects that the controller's watches have yet to deliver, or to replace.
-    late_edits: VecDeque<(Arc<TidbCluster>, Arc<Desired>)>,
-    cache: Objects,
+    scene: Rc<RefCell<Scene>>,
+    controllers: Vec<Process>,
+    started: u32,
 }
 
 impl History {
-    /// A cluster that has just been submitted.
-    pub fn new(seed: u64) -> Self {
-        let mut rng = Rng::with_seed(seed);
-        let (spec, world) = (Spec::random(&mut rng), World::new());
-        let cluster = spec.cluster(&Value::Null, world.now);
-        Self {
-            cluster: (cluster.clone(), spec.rendered(&cluster)),
-            cache: world.objects.clone(),
-            sabotage: None,
-            trusts_the_cache: false,
-            is_traced: false,
-            actions: BTreeSet::new(),
-            referee: Referee::default(),
-            late_edits: VecDeque::new(),
-            spec,
-            world,
-            rng,
-        }
+    pub fn new(scene: Scene) -> Self {
+        let scene = Rc::new(RefCell::new(scene));
+        Self { controllers: vec![Process::new(&scene, "c0".into(), SignedDuration::ZERO)], scene, started: 0 }
     }
 
-    fn trace(&self, what: impl FnOnce() -> String) {
-        if self.is_traced {
-            eprintln!("{} {}", self.world.now, what());
-        }
+    pub fn into_scene(self) -> Scene {
+        drop(self.controllers);
+        Rc::into_inner(self.scene).unwrap().into_inner()
     }
 
-    fn submit(&mut self, status: &Value) {
-        self.trace(|| format!("EDIT {:?}", self.spec));
-        let cluster = self.spec.cluster(status, self.world.now);
-        self.late_edits.push_back((cluster.clone(), self.spec.rendered(&cluster)));
+    fn scene(&self) -> RefMut<'_, Scene> {
+        self.scene.borrow_mut()
     }
 
-    fn one_in(&mut self, chances: u8) -> bool {
-        self.world.is_rough && self.rng.u8(..chances) == 0
+    /// Each step draws from a seed of its own, so that it is the same when others are left out.
+    fn seed(&self, seed: u64, step: u64) {
+        self.scene().rng = Rng::with_seed(Rng::with_seed(seed).u64(..) ^ Rng::with_seed(!step).u64(..));
     }
 
-    pub fn go_rough(&mut self, seed: u64) -> Result<()> {
-        (self.rng, self.world.is_rough) = (Rng::with_seed(seed), true);
-        for step in 0..ROUGH_STEPS {
-            if step == 0 || self.one_in(8) {
-                self.spec.edit(&self.world, &mut self.rng);
-                let status = if self.one_in(3) { forged_status(&mut self.rng) } else { Value::Null };
-                self.submit(&status);
+    pub fn go_rough(&mut self, seed: u64, steps: &[u64]) -> Result<()> {
+        self.scene().world.is_rough = true;
+        for &step in steps {
+            self.seed(seed, step);
+            self.scene().remember();
+            if step == 0 || self.scene().one_in(7) {
+                self.make_some_edit();
             }
-            if self.one_in(8) {
+            if self.scene().one_in(4) {
                 self.break_something();
             }
-            let seconds = if self.one_in(10) { 70 } else { self.rng.i64(1..8) };
+            let seconds = if self.scene().one_in(8) { 70 } else { self.scene().rng.i64(1..10) };
             self.step(seconds)?;
-            self.pass()?;
         }
         Ok(())
+    }
+
+    /// PD grows by two. Some moments later that is undone, and soon after the controller is killed.
+    pub fn grow_pd_and_go_back(&mut self, seed: u64) -> Result<()> {
+        self.seed(seed, 0);
+        self.edit(|spec| spec.replicas.extend([(Component::Pd, 5)]))?;
+        self.scene().world.is_rough = true;
+        (0..seed % 40).try_for_each(|_| self.step(1))?;
+        let _refused_while_a_member_is_down = self.edit(|spec| spec.replicas.extend([(Component::Pd, 3)]));
+        (0..seed % 3).try_for_each(|_| self.step(1))?;
+        self.controllers = vec![self.new_controller()];
+        (0..10).try_for_each(|_| self.step(3))
+    }
+
+    pub fn edit(&self, change: impl FnOnce(&mut Spec)) -> Result<()> {
+        let mut spec = self.scene().spec.clone();
+        change(&mut spec);
+        self.scene().submit(spec).map_err(|rule| anyhow!("{rule} refuses"))
+    }
+
+    fn make_some_edit(&self) {
+        let scene = &mut *self.scene();
+        let mut spec = scene.spec.clone();
+        spec.edit(&mut scene.rng);
+        if spec != scene.spec {
+            let _refused = scene.submit(spec);
+        }
     }
 
     fn break_something(&mut self) {
-        self.world.break_something(&mut self.rng);
-        self.trace(|| format!("FAULT, leaving {:?}", self.world.serving));
+        let nothing_is_in_flight = self.controllers.iter().all(|controller| controller.wakes_at().is_none());
+        let fault = self.scene().rng.u8(..24);
+        let what = match fault {
+            0 | 1 if self.controllers.len() == 1 => {
+                let second = self.new_controller();
+                self.controllers.push(second);
+                "a second controller leads".into()
+            }
+            0 | 1 => format!("{} stops", self.controllers.remove(0).identity()),
+            2 | 3 => {
+                let scene = &mut *self.scene();
+                scene.stalled_watch = scene.stalled_watch.is_none().then(|| scene.stored.clone());
+                "the watch of TidbClusters stalls, or recovers".into()
+            }
+            4 => {
+                let scene = &mut *self.scene();
+                let status = forged_status(&mut scene.rng);
+                scene.set_status(status);
+                scene.referee.status_was_forged = true;
+                "status is forged".into()
+            }
+            5 if nothing_is_in_flight && self.scene().one_in(3) => {
+                let scene = &mut *self.scene();
+                (scene.world.objects.state, scene.referee.has_lost_the_state) = (None, true);
+                "the state is lost".into()
+            }
+            _ => {
+                let scene = &mut *self.scene();
+                scene.world.break_something(&mut scene.rng)
+            }
+        };
+        self.scene().note(|_| format!("FAULT {what}"));
     }
 
+    fn new_controller(&mut self) -> Process {
+        self.started += 1;
+        let clock = SignedDuration::from_secs(self.scene().rng.i64(-90..=90));
+        self.scene().note(|_| format!("c{} starts, {} s ahead", self.started, clock.as_secs()));
+        Process::new(&self.scene, format!("c{}", self.started), clock)
+    }
+
+    /// Each controller that is not in a pass begins one, and so many seconds go by.
     fn step(&mut self, seconds: i64) -> Result<()> {
-        self.world.step(&mut self.rng, seconds);
-        self.referee.watch(&self.world)
+        for place in 0..self.controllers.len() {
+            if self.controllers[place].has_died() {
+                self.controllers[place] = self.new_controller();
+            }
+            self.controllers[place].begin_a_pass()?;
+        }
+        let end = self.scene().world.now + SignedDuration::from_secs(seconds);
+        while self.scene().world.now < end {
+            let next = self.controllers.iter().filter_map(Process::wakes_at).fold(end, Ord::min);
+            let length = next.duration_since(self.scene().world.now);
+            self.scene().let_time_pass(length.as_millis() as i64)?;
+            let woken = self.controllers.iter_mut().filter(|controller| controller.wakes_at() == Some(next));
+            woken.into_iter().try_for_each(Process::go_on)?;
+        }
+        Ok(())
     }
 
     /// Faults stop, and the user undoes what only they can. The cluster must converge, and then cost no writes.
-    pub fn calm_down(&mut self) -> Result<()> {
-        self.world.is_rough = false;
-        self.world.stalled.clear();
-        let spec = &mut self.spec;
-        (spec.paused, spec.suspended, spec.look.bad, spec.recovers) = (false, false, None, true);
-        self.submit(&Value::Null);
-        let mut idle = 0;
+    pub fn calm_down(&mut self, seed: u64) -> Result<()> {
+        self.seed(seed, STEPS);
+        self.controllers.truncate(1);
+        self.scene().stalled_watch = None;
+        self.scene().world.heal();
+        self.scene().world.is_rough = false;
+        self.scene().note(|_| "the faults stop".into());
+        let (mut idle, mut settled, mut refusal) = (0, 0, None);
         for _ in 0..MOST_CALM_STEPS {
-            self.step(if idle > 2 { 30 } else { 3 })?;
-            self.world.give_up_on_lost_stores();
-            let plan = self.pass()?;
-            // Admission lets slots in while all StatefulSets are Advanced, and an earlier `native` may yet be acted on.
-            let has_native = self.world.objects.workloads.iter().any(|set| set.kind == WorkloadKind::Native);
-            if has_native && plan.notes.iter().any(|note| note.reason == "LeftoverDeleteSlots") {
-                self.spec.slots.clear();
-                self.submit(&Value::Null);
-            }
-            idle = if plan.writes_nothing() { idle + 1 } else { 0 };
-            if idle > 0 && plan.notes.is_empty() && converged(&self.world, &self.spec).is_ok() {
+            let writes = self.scene().writes;
+            refusal = self.what_the_user_wants().and_then(|spec| self.scene().submit(spec).err());
+            self.step(if idle > 1 { 60 } else { 4 })?;
+            // A pod can come and go between two passes.
+            (0..3).try_for_each(|_| self.scene().let_time_pass(4000))?;
+            self.do_what_only_a_person_can();
+            idle = if self.scene().writes == writes { idle + 1 } else { 0 };
+            let is_settled =
+                self.controllers[0].last_ending.take().is_some_and(|ending| ending.outcome == Outcome::Settled);
+            // The first may have begun before the last edit.
+            settled = if is_settled { settled + 1 } else { 0 };
+            if settled >= 2 && refusal.is_none() && converged(&self.scene()).is_ok() {
                 return self.stays_quiet();
             }
         }
-        bail!("no convergence: {:?}; {:?}", converged(&self.world, &self.spec).err(), self.pass()?.notes)
+        let scene = self.scene();
+        let says = scene.stored.status.conditions.iter().skip(1).take(2).map(|one| one.message.as_str());
+        bail!("no convergence: {:?}; refused by {refusal:?}; {:?}", says.collect::<Vec<_>>(), converged(&scene).err())
+    }
+
+    fn do_what_only_a_person_can(&self) {
+        let Scene { world, stored, .. } = &mut *self.scene();
+        world.give_up_on_lost_stores();
+        let blocked = stored.status.conditions.get(2).map_or("", |blocked| &blocked.message);
+        let named = blocked.split_once(" does not start; if its log").and_then(|(before, _)| before.rsplit(' ').next());
+        if let Some(pod) = named.and_then(|name| world.pod(name)).filter(|pod| pod.trouble.is_some()).cloned() {
+            world.delete_with_claims(&pod);
+        }
+    }
+
+    fn what_the_user_wants(&self) -> Option<Spec> {
+        let scene = self.scene();
+        let mut spec = scene.spec.clone();
+        (spec.paused, spec.suspended, spec.look.bad, spec.recovers) = (false, false, None, true);
+        if scene.referee.has_excused_a_stall {
+            spec.replicas.entry(Component::Tikv).and_modify(|replicas| *replicas = 3.max(*replicas));
+        }
+        // Admission lets slots in while all StatefulSets are Advanced, and an earlier `native` may yet be acted on.
+        let has_native = scene.world.objects.workloads.iter().any(|set| set.kind == WorkloadKind::Native);
+        if has_native && scene.stored.status.conditions.iter().any(|one| one.message.contains("remove the annotation"))
+        {
+            spec.slots.clear();
+        }
+        (spec != scene.spec).then_some(spec)
     }
 
     fn stays_quiet(&mut self) -> Result<()> {
-        let seen = self.observe();
-        let status = report(&seen, &plan(&seen), 1).context("no status")?;
-        ensure!(status.conditions[0].status == "True", "converged, and yet {:?}", status.conditions[0]);
-        self.submit(&json!(status));
         self.step(600)?;
-        let plan = self.pass()?;
-        ensure!(plan.writes_nothing(), "a settled cluster got {plan:?}");
-        ensure!(report(&self.observe(), &plan, 2).is_none(), "a settled cluster's status was written again");
+        let writes = self.scene().writes;
+        self.step(1)?;
+        ensure!(self.scene().writes == writes, "a settled cluster got a write");
+        let ready = &self.scene().stored.status.conditions[0];
+        ensure!(ready.status == "True", "converged, and yet {ready:?}");
         Ok(())
-    }
-
-    fn observe(&mut self) -> Observation {
-        let ((cluster, desired), objects) = (self.cluster.clone(), self.cache.clone());
-        let pd = match self.one_in(12) {
-            true => Pd::Unknown("timed out".into()),
-            false => self.world.pd.answer(Questions::about(&cluster, &objects), self.world.now),
-        };
-        Observation { now: self.world.now, settings: SETTINGS, cluster, desired, objects, pd }
-    }
-
-    fn plan(&self, seen: &mut Observation) -> Plan {
-        self.sabotage.into_iter().for_each(|sabotage| sabotage(seen));
-        plan(seen)
-    }
-
-    /// The world does not wait for the controller.
-    fn meanwhile(&mut self) -> Result<()> {
-        if self.one_in(10) {
-            self.referee.is_unlucky = true;
-            if self.one_in(4) {
-                self.break_something();
-            }
-            self.step(1)?;
-        }
-        Ok(())
-    }
-
-    /// What the shell does, with every way in which that can go wrong.
-    fn pass(&mut self) -> Result<Plan> {
-        while !self.one_in(3)
-            && let Some(edit) = self.late_edits.pop_front()
-        {
-            self.cluster = edit;
-        }
-        let is_stale = self.one_in(3);
-        if !is_stale {
-            self.cache = self.world.objects.clone();
-        }
-        self.referee.is_unlucky = false;
-        let mut seen = self.observe();
-        let mut planned = self.plan(&mut seen);
-        self.meanwhile()?;
-        // With the cache current and the world unmoved, a fresh read would show the same.
-        if planned.needs_fresh_read() && (is_stale || self.referee.is_unlucky) && !self.trusts_the_cache {
-            seen.objects = self.world.objects.clone();
-            planned = self.plan(&mut seen);
-        }
-        self.trace(|| format!("{:?}", planned.notes.iter().map(|note| &note.message).collect::<Vec<_>>()));
-        if planned.state_changed {
-            let read = seen.objects.state.as_ref().map(|stored| &stored.handle);
-            if self.one_in(15) || !self.world.save(planned.state.clone(), read) || self.one_in(15) {
-                return Ok(planned);
-            }
-            self.trace(|| format!("  {}", json!(planned.state)));
-            self.referee.watch(&self.world)?;
-        }
-        for action in &planned.actions {
-            self.meanwhile()?;
-            let is_lost = self.one_in(12);
-            if !is_lost && self.world.accepts(action) {
-                self.trace(|| format!("  {action}"));
-                self.referee.judge(&self.world, action).with_context(|| action.to_string())?;
-                self.world.perform(action, &seen.desired);
-                self.referee.watch(&self.world)?;
-                self.actions.insert(action.name());
-            }
-            // A crash. The planner keeps nothing in memory, so the next pass is the next process.
-            if self.one_in(10) {
-                break;
-            }
-        }
-        Ok(planned)
     }
 }

@@ -1,39 +1,67 @@
-//! A small, fast PD: etcd's membership checks, stores, a few regions, and the ways in which its answers lag.
+//! A small, fast PD: etcd's membership checks, stores, and a few regions.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use fastrand::Rng;
-use jiff::Timestamp;
-use serde_json::json;
+use jiff::{SignedDuration, Timestamp};
 use tidb_guard::cluster::Component;
-use tidb_guard::pd_model as wire;
-use tidb_guard::pd_model::placement::StoresNeeded;
-use tidb_guard::pd_model::{PdConfig, StoreLabel, StoreState};
+use tidb_guard::pd_model::StoreState;
 use tidb_guard::planner::action::PdCommand;
-use tidb_guard::planner::observed;
-use tidb_guard::planner::observed::{PdCluster, Questions};
-
-use crate::world::NAME;
 
 pub const REPLICAS: usize = 3;
-const CLUSTER_ID: u64 = 7_000_000_000_000_000_001;
+/// etcd adds a member only once the others have been connected for so long.
+pub const HEALTH_INTERVAL: SignedDuration = SignedDuration::from_secs(5);
+const HEARTBEAT: SignedDuration = SignedDuration::from_secs(10);
 
 #[derive(Clone, Debug)]
 pub struct Member {
-    pub ordinal: u32,
+    pub pod: String,
     pub has_started: bool,
     pub alive: bool,
+    pub alive_since: Timestamp,
+}
+
+/// A store that is behind shows only one of these.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LagSign {
+    Busy,
+    Pending,
 }
 
 #[derive(Clone, Debug)]
 pub struct Store {
     pub component: Component,
-    pub ordinal: u32,
+    pub pod: String,
     /// Up, Offline or Tombstone.
     pub phase: StoreState,
     pub alive: bool,
+    /// Until then, it completes no region's majority.
+    pub behind: Option<(Timestamp, LagSign)>,
     pub heard: Timestamp,
+    pub next_heartbeat: Timestamp,
+    /// What its last heartbeat said of its lag. `None` until this leader has had one.
+    pub reported: Option<Option<LagSign>>,
+}
+
+impl Store {
+    pub fn state(&self, now: Timestamp) -> StoreState {
+        match now.duration_since(self.heard).as_secs() {
+            _ if self.phase != StoreState::Up => self.phase,
+            90.. => StoreState::Down,
+            20.. => StoreState::Disconnected,
+            _ => StoreState::Up,
+        }
+    }
+
+    pub fn fall_behind(&mut self, now: Timestamp, rng: &mut Rng) {
+        let seconds = if rng.u8(..4) == 0 { 600 } else { rng.i64(5..60) };
+        let sign = if rng.bool() { LagSign::Busy } else { LagSign::Pending };
+        self.behind = Some((now + SignedDuration::from_secs(seconds), sign));
+    }
+
+    pub fn lag(&self, now: Timestamp) -> Option<LagSign> {
+        self.behind.filter(|(until, _)| now < *until).map(|(_, sign)| sign)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -47,13 +75,9 @@ pub struct Pd {
     pub regions: Vec<Vec<u64>>,
     pub evicting: BTreeSet<u64>,
     pub schedule_limit: u64,
-    /// A new leader has loaded no schedulers, and has heard from no store.
-    is_new_leader: bool,
+    /// A new leader has loaded no schedulers.
+    pub is_new_leader: bool,
     last_id: u64,
-}
-
-fn host(component: Component, ordinal: u32) -> String {
-    format!("{NAME}-{key}-{ordinal}.{NAME}-{key}-peer.db.svc", key = component.key())
 }
 
 impl Pd {
@@ -71,30 +95,38 @@ impl Pd {
     }
 
     /// Founds the cluster, or does etcd's half of a join.
-    pub fn add_member(&mut self, ordinal: u32) -> Option<u64> {
-        let is_welcome = self.members.values().all(|member| member.alive && member.ordinal != ordinal);
+    pub fn add_member(&mut self, pod: &str, now: Timestamp) -> Option<u64> {
+        let is_connected = |member: &Member| self.members.len() == 1 || now >= member.alive_since + HEALTH_INTERVAL;
+        let is_welcome = self.members.values().all(|member| member.alive && is_connected(member) && member.pod != pod);
         if !self.members.is_empty() && (self.leader.is_none() || !is_welcome) {
             return None;
         }
         let id = self.next_id();
-        self.members.insert(id, Member { ordinal, has_started: false, alive: false });
+        self.members.insert(id, Member { pod: pod.into(), has_started: false, alive: false, alive_since: now });
         self.check_leader();
         Some(id)
     }
 
-    pub fn add_store(&mut self, component: Component, ordinal: u32, now: Timestamp) -> Option<u64> {
-        let is_taken = |store: &Store| {
-            (store.component, store.ordinal) == (component, ordinal) && store.phase != StoreState::Tombstone
-        };
+    pub fn add_store(&mut self, component: Component, pod: &str, now: Timestamp) -> Option<u64> {
+        let is_taken = |store: &Store| store.pod == pod && store.phase != StoreState::Tombstone;
         if self.stores.values().any(is_taken) || (component == Component::Tiflash && self.regions.is_empty()) {
             return None;
         }
-        let id = self.next_id();
-        self.stores.insert(id, Store { component, ordinal, phase: StoreState::Up, alive: false, heard: now });
+        let (id, pod, phase) = (self.next_id(), pod.into(), StoreState::Up);
+        let (alive, behind, reported) = Default::default();
+        let store = Store { component, pod, phase, alive, behind, heard: now, next_heartbeat: now, reported };
+        self.stores.insert(id, store);
         if self.regions.is_empty() {
             self.regions = vec![vec![id]; 4];
         }
         Some(id)
+    }
+
+    pub fn come_up(&mut self, id: u64, now: Timestamp) {
+        if let Some(member) = self.members.get_mut(&id) {
+            (member.has_started, member.alive, member.alive_since) = (true, true, now);
+        }
+        self.stores.get_mut(&id).into_iter().for_each(|store| store.alive = true);
     }
 
     pub fn check_leader(&mut self) {
@@ -104,54 +136,53 @@ impl Pd {
         }
     }
 
-    pub fn elect(&mut self, rng: &mut Rng) {
+    pub fn elect(&mut self, rng: &mut Rng, now: Timestamp) {
         let alive: Vec<_> = self.members.iter().filter(|(_, member)| member.alive).map(|(id, _)| *id).collect();
-        (self.leader, self.is_new_leader) = (rng.choice(alive).filter(|_| self.has_quorum()), true);
+        self.change_leader(rng.choice(alive).filter(|_| self.has_quorum()), now);
     }
 
-    pub fn has_majority(&self, region: &[u64], without: Option<u64>) -> bool {
-        region.iter().filter(|id| self.stores[id].alive && Some(**id) != without).count() > region.len() / 2
+    /// The new one knows only the heartbeats that were persisted, so for some stores time goes back.
+    fn change_leader(&mut self, leader: Option<u64>, now: Timestamp) {
+        (self.leader, self.is_new_leader) = (leader, true);
+        for (id, store) in &mut self.stores {
+            store.reported = None;
+            store.heard = store.heard.min(now - SignedDuration::from_secs(if id.is_multiple_of(2) { 30 } else { 0 }));
+        }
+    }
+
+    pub fn has_majority(&self, region: &[u64]) -> bool {
+        region.iter().filter(|id| self.stores[id].alive).count() > region.len() / 2
     }
 
     pub fn regions_on(&self, store: u64) -> usize {
         self.regions.iter().filter(|region| region.contains(&store)).count()
     }
 
-    fn state(&self, store: &Store, now: Timestamp) -> StoreState {
-        match now.duration_since(store.heard).as_secs() {
-            _ if store.phase != StoreState::Up => store.phase,
-            90.. => StoreState::Down,
-            20.. => StoreState::Disconnected,
-            _ if self.is_new_leader && store.ordinal.is_multiple_of(2) => StoreState::Disconnected,
-            _ => StoreState::Up,
+    pub fn listen(&mut self, now: Timestamp, unheard: &BTreeSet<String>) {
+        let is_due = |store: &&mut Store| store.alive && store.next_heartbeat <= now && !unheard.contains(&store.pod);
+        for store in self.stores.values_mut().filter(|_| self.leader.is_some()).filter(is_due) {
+            (store.heard, store.next_heartbeat, store.reported) = (now, now + HEARTBEAT, Some(store.lag(now)));
         }
-    }
-
-    /// Heartbeats arrive whenever time passes.
-    pub fn listen(&mut self, now: Timestamp) {
-        let heard = self.stores.values_mut().filter(|store| store.alive && store.phase != StoreState::Tombstone);
-        heard.for_each(|store| store.heard = now);
     }
 
     pub fn schedule(&mut self, now: Timestamp, rng: &mut Rng) {
         if self.leader.is_none() {
-            return self.elect(rng);
+            return self.elect(rng, now);
         }
         self.is_new_leader = false;
         self.loading.take_if(|_| rng.bool());
         for index in 0..self.regions.len() {
             let mut region = self.regions[index].clone();
-            if !self.has_majority(&region, None) {
+            if !self.has_majority(&region) {
                 continue;
             }
-            let serves = |id: &u64| self.stores[id].alive && self.stores[id].phase == StoreState::Up;
+            let serves = |id: &u64| self.stores[id].alive && self.stores[id].state(now) == StoreState::Up;
             let spare = self
                 .stores
                 .keys()
                 .filter(|id| serves(id) && self.stores[id].component == Component::Tikv && !region.contains(id));
             if let Some(&target) = spare.min_by_key(|id| self.regions_on(**id)) {
-                let must_go =
-                    |id: &u64| matches!(self.state(&self.stores[id], now), StoreState::Offline | StoreState::Down);
+                let must_go = |id: &u64| matches!(self.stores[id].state(now), StoreState::Offline | StoreState::Down);
                 let is_crowded = |id: &u64| self.regions_on(*id) > self.regions_on(target) + 1;
                 match region.iter().position(must_go).or_else(|| region.iter().position(is_crowded)) {
                     _ if region.len() < REPLICAS => region.push(target),
@@ -171,48 +202,8 @@ impl Pd {
         }
     }
 
-    pub fn answer(&self, questions: Questions, now: Timestamp) -> observed::Pd {
-        let Some(leader) = self.leader else {
-            return if self.alive() > 0 { observed::Pd::Leaderless } else { observed::Pd::Unknown("refused".into()) };
-        };
-        let members = self.members.iter().map(|(id, member)| wire::PdMember {
-            name: if member.has_started { Component::Pd.pod_name(NAME, member.ordinal) } else { String::new() },
-            member_id: *id,
-            peer_urls: vec![host(Component::Pd, member.ordinal)],
-            alive: Some(member.alive),
-            ..wire::PdMember::default()
-        });
-        let stores = self.stores.iter().map(|(id, store)| {
-            let mut shown = wire::Store::default();
-            (shown.meta.id, shown.meta.address) = (*id, host(store.component, store.ordinal));
-            (shown.meta.state, shown.meta.last_heartbeat) =
-                (self.state(store, now), store.heard.as_second() * 1_000_000_000);
-            shown.usage.region_count = self.regions_on(*id) as u64;
-            shown.usage.leader_count = self.regions.iter().filter(|region| region[0] == *id).count() as u64;
-            if store.component == Component::Tiflash {
-                shown.meta.labels.push(StoreLabel { key: "engine".into(), value: "tiflash".into() });
-            }
-            shown
-        });
-        let config = [("schedule".to_owned(), json!({"leader-schedule-limit": self.schedule_limit}))];
-        observed::Pd::Up(Arc::new(PdCluster {
-            cluster_id: CLUSTER_ID,
-            members: members.collect(),
-            leader,
-            loading: self.loading.into_iter().filter(|_| questions.loading).collect(),
-            has_caught_up: questions.restarted.is_some(),
-            stores: Some(stores.collect()),
-            config: Some(PdConfig(config.into_iter().collect())),
-            needed: questions.placement.then_some(StoresNeeded { tikv: REPLICAS as u64, ..StoresNeeded::default() }),
-            evicting: (questions.evictions && !self.is_new_leader).then(|| self.evicting.clone()),
-        }))
-    }
-
     /// Refuses only what a real PD would.
-    pub fn obey(&mut self, command: &PdCommand) {
-        if self.leader.is_none() {
-            return;
-        }
+    pub fn obey(&mut self, command: &PdCommand, now: Timestamp) {
         let mut move_store = |id: &u64, from, to| {
             self.stores.get_mut(id).filter(|store| store.phase == from).into_iter().for_each(|store| store.phase = to);
         };
@@ -220,9 +211,9 @@ impl Pd {
             PdCommand::RemoveStore { id, .. } => move_store(id, StoreState::Up, StoreState::Offline),
             PdCommand::KeepStore { id, .. } => move_store(id, StoreState::Offline, StoreState::Up),
             PdCommand::TransferLeader { to } => {
-                let is_heir = |member: &Member| member.alive && Component::Pd.pod_name(NAME, member.ordinal) == *to;
+                let is_heir = |member: &Member| member.alive && member.pod == *to;
                 if let Some((id, _)) = self.members.iter().find(|(_, member)| is_heir(member)) {
-                    (self.leader, self.is_new_leader) = (Some(*id), true);
+                    self.change_leader(Some(*id), now);
                 }
             }
             PdCommand::RemoveMember { id, .. } => {

@@ -1,17 +1,20 @@
-//! The user's side: a spec, and the edits that admission would let through.
+//! The user's side: a spec, and edits to it, harmful ones too.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::Arc;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
+use tidb_guard::cluster::status::Status;
 use tidb_guard::cluster::{Component, TidbCluster, WorkloadKind};
+use tidb_guard::controller::pass_io::ClusterVersion;
 use tidb_guard::planner::desired::Desired;
-use tidb_guard::values::Ordinals;
+use tidb_guard::values::{Digest, Ordinals};
 
-use crate::world::{NAME, World};
+use crate::world::NAME;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Spec {
     pub replicas: BTreeMap<Component, u32>,
     pub slots: BTreeMap<Component, BTreeSet<u32>>,
@@ -23,7 +26,6 @@ pub struct Spec {
     pub recovers: bool,
     /// How many stores may be added, or drained, at once.
     pub parallelism: u8,
-    pub overrides: &'static str,
 }
 
 /// The part of a spec that rendering depends on.
@@ -41,8 +43,11 @@ impl Spec {
     pub fn random(rng: &mut Rng) -> Self {
         let look = Look { has_tiflash: rng.u8(..4) == 0, ..Look::default() };
         let tiflash = look.has_tiflash.then_some((Component::Tiflash, 1));
-        let replicas =
-            [(Component::Pd, [1, 3, 3, 5][rng.usize(..4)]), (Component::Tikv, rng.u32(3..5)), (Component::Tidb, 1)];
+        let replicas = [
+            (Component::Pd, [1, 3, 3, 5][rng.usize(..4)]),
+            (Component::Tikv, rng.u32(3..5)),
+            (Component::Tidb, rng.u32(1..3)),
+        ];
         let workload = rng.bool().then_some(WorkloadKind::Advanced);
         Self {
             replicas: replicas.into_iter().chain(tiflash).collect(),
@@ -66,23 +71,17 @@ impl Spec {
         )
     }
 
-    /// Makes one edit, or none if admission would refuse the one that was drawn.
-    pub fn edit(&mut self, world: &World, rng: &mut Rng) {
-        let before = self.clone();
+    pub fn edit(&mut self, rng: &mut Rng) {
         let component = *rng.choice(self.replicas.keys()).unwrap_or(&Component::Pd);
         let range = match component {
             Component::Pd => 1..=5,
-            Component::Tikv => 3..=5,
+            Component::Tikv => 2..=5,
             _ => 0..=2,
         };
-        let sets = &world.objects.workloads;
-        let is_advanced = self.workload == Some(WorkloadKind::Advanced)
-            && sets.len() == self.replicas.len()
-            && sets.iter().all(|set| set.kind == WorkloadKind::Advanced);
         match rng.u8(..20) {
-            0..=6 if !self.suspended => self.replicas.extend([(component, rng.u32(range))]),
-            7..=9 if is_advanced && !self.suspended => self.slots.entry(component).or_default().extend([rng.u32(..4)]),
-            10 if !self.suspended => self.slots.clear(),
+            0..=6 => self.replicas.extend([(component, rng.u32(range))]),
+            7..=9 => self.slots.entry(component).or_default().extend([rng.u32(..4)]),
+            10 => self.slots.clear(),
             11 | 12 => (self.look.patch, self.look.bad) = ((self.look.patch + 1).min(2), None),
             13 if component != Component::Tidb && rng.bool() => {
                 self.look.bad = self.look.bad.xor(Some((component, "-sidecar")))
@@ -90,28 +89,25 @@ impl Spec {
             13 => self.look.bad = self.look.bad.xor(Some((component, "-bad"))),
             14 if rng.bool() => self.look.schedule_limit = rng.u8(..2),
             14 => self.look.extra_storage = 1,
-            15..=17 if self.slots.is_empty() => {
-                self.workload = Some(self.workload.map_or(WorkloadKind::Advanced, WorkloadKind::other))
-            }
+            15..=17 => self.workload = Some(self.workload.map_or(WorkloadKind::Advanced, WorkloadKind::other)),
             18 if rng.bool() => self.paused ^= true,
             18 => self.suspended ^= true,
             _ => self.recovers ^= true,
         }
-        let (old, new) = (before.desired(Component::Pd), self.desired(Component::Pd));
-        if old.without(&new).len() > (old.len() + new.without(&old).len()) / 2 {
-            *self = before;
-        }
     }
 
-    pub fn cluster(&self, status: &Value, now: jiff::Timestamp) -> Arc<TidbCluster> {
+    pub fn manifest(&self) -> Value {
+        serde_json::from_str(&self.json(None)).unwrap()
+    }
+
+    pub fn cluster(&self, status: Option<&Status>) -> TidbCluster {
+        TidbCluster::from_json(&self.json(status))
+    }
+
+    fn json(&self, status: Option<&Status>) -> String {
         let mut annotations = json!({"tidb-guard.dev/pd-config": "sync"});
         if let Some(kind) = self.workload {
             annotations["tidb-guard.dev/workload"] = json!(kind);
-        }
-        if !self.overrides.is_empty() {
-            annotations["tidb-guard.dev/override"] = self.overrides.into();
-            annotations["tidb-guard.dev/override-reason"] = "sabotage".into();
-            annotations["tidb-guard.dev/override-until"] = json!(now + jiff::SignedDuration::from_hours(100));
         }
         let mut spec = json!({
             "configUpdateStrategy": "RollingUpdate", "paused": self.paused, "enablePVReclaim": self.reclaims,
@@ -143,21 +139,34 @@ impl Spec {
             }
         }
         let metadata = json!({"namespace": "db", "name": NAME, "uid": "owner", "annotations": annotations});
-        Arc::new(TidbCluster::from_value(&json!({"metadata": metadata, "spec": spec, "status": status})))
+        let status = serde_json::to_string(&status).unwrap();
+        format!(r#"{{"metadata":{metadata},"spec":{spec},"status":{status}}}"#)
     }
 
-    /// Rendering is the slowest step, and there are few distinct looks.
-    pub fn rendered(&self, cluster: &TidbCluster) -> Arc<Desired> {
-        static KNOWN: LazyLock<Mutex<HashMap<Look, Arc<Desired>>>> = LazyLock::new(Mutex::default);
-        KNOWN.lock().unwrap().entry(self.look.clone()).or_insert_with(|| Desired::new(cluster).into()).clone()
+    /// Its source counts the edits.
+    pub fn stored(&self, cluster: TidbCluster, edit: u64, status: Arc<Status>) -> ClusterVersion {
+        thread_local! {
+            /// Rendering is the slowest step, and there are few distinct looks.
+            static RENDERED: RefCell<HashMap<Look, Arc<Desired>>> = RefCell::default();
+        }
+        let render = || Arc::new(Desired::new(&cluster));
+        let desired = RENDERED.with_borrow_mut(|known| known.entry(self.look.clone()).or_insert_with(render).clone());
+        ClusterVersion {
+            cluster: cluster.into(),
+            source: Digest(edit),
+            desired,
+            status,
+            version: "0".into(),
+            generation: 1,
+        }
     }
 }
 
 /// A status that invites every harmful step: all is long dead, deleted or a tombstone, and nothing was ever founded.
-pub fn forged_status(rng: &mut Rng) -> Value {
+pub fn forged_status(rng: &mut Rng) -> Status {
     let (ordinal, id, long_ago) = (rng.u32(..4), rng.u64(1..12).to_string(), "2001-01-01T00:00:00Z");
     let (pd, tikv) = (format!("{NAME}-pd-{ordinal}"), format!("{NAME}-tikv-{ordinal}"));
-    json!({
+    let status = json!({
         "clusterID": "",
         "pd": {
             "synced": true, "members": {&pd: {"name": pd, "id": id, "health": false, "lastTransitionTime": long_ago}},
@@ -167,5 +176,6 @@ pub fn forged_status(rng: &mut Rng) -> Value {
             "synced": true, "tombstoneStores": {&id: {"id": id, "podName": tikv, "state": "Tombstone"}},
             "failureStores": {&id: {"podName": tikv, "storeID": id, "createdAt": long_ago}},
         },
-    })
+    });
+    serde_json::from_value(status).unwrap()
 }

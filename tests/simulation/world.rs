@@ -1,4 +1,4 @@
-//! Kubernetes without the controller: StatefulSets, the garbage collector, volumes, kubelets, and what goes wrong.
+//! Kubernetes without the controller: StatefulSets, the garbage collector, volumes and kubelets.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use tidb_guard::planner::observed::{Claim, Handle, MemberIds, Objects, Pod, Work
 use tidb_guard::render::marks::Grant;
 use tidb_guard::values::Quantity;
 
-use crate::pd::{Pd, REPLICAS};
+use crate::pd::Pd;
 
 pub const NAME: &str = "shop";
 
@@ -34,13 +34,31 @@ pub struct World {
     pub serving: BTreeMap<String, u64>,
     /// Pods that cannot start for now.
     pub stalled: BTreeSet<String>,
+    /// Pods that are Ready and serve nobody. Those of PD that are also `isolated` answer that they know no leader.
+    pub hung: BTreeSet<String>,
+    pub isolated: BTreeSet<String>,
+    /// Pods that serve, and that the controller, PD or the API server does not hear from.
+    pub unreachable: BTreeSet<String>,
+    pub unheard: BTreeSet<String>,
+    pub out_of_touch: BTreeSet<String>,
+    /// From when the controller can know of the last fault that took each pod's member away.
+    pub knowable_at: BTreeMap<String, Timestamp>,
+    /// From when each TiDB really serves.
+    pub warm_at: BTreeMap<String, Timestamp>,
+    /// The grant in each pod's file of annotations, which the kubelet updates in its own time.
+    shown_grants: BTreeMap<String, Option<Grant>>,
+    pub is_ddl_paused: bool,
+    /// How far these clocks are ahead.
+    pub pd_clock: SignedDuration,
+    node_clock: SignedDuration,
     /// Whether each StatefulSet that is being deleted leaves its pods, by name.
     pub orphans: BTreeMap<String, bool>,
     /// The size in the claim templates, by StatefulSet name.
     pub sizes: BTreeMap<String, Vec<(String, Quantity)>>,
     /// Off, nothing fails any more and everything happens at the first chance.
     pub is_rough: bool,
-    permanent_losses: u8,
+    pub faults: u32,
+    pub permanent_losses: u8,
     counter: u64,
 }
 
@@ -48,10 +66,25 @@ pub fn ordinal(pod: &Pod) -> u32 {
     pod.component.ordinal_of(NAME, &pod.handle.name).unwrap()
 }
 
+/// The two kinds give the same template different names.
+fn template_hash(set: &Workload) -> Option<String> {
+    Some(format!("{} {:?} {} {}", set.kind, set.revision.template, set.revision.config_map, set.image))
+}
+
 impl World {
-    pub fn new() -> Self {
+    pub fn new(rng: &mut Rng) -> Self {
         let objects = Objects { advanced_served: true, expandable: ["standard".into()].into(), ..Objects::default() };
-        Self { now: Timestamp::constant(1_800_000_000, 0), objects, ..Self::default() }
+        let [pd_clock, node_clock] = [(); 2].map(|()| SignedDuration::from_secs(rng.i64(-2..=2)));
+        Self { now: Timestamp::constant(1_800_000_000, 0), objects, pd_clock, node_clock, ..Self::default() }
+    }
+
+    /// Kubernetes keeps whole seconds.
+    pub fn node_time(&self) -> Timestamp {
+        Timestamp::from_second((self.now + self.node_clock).as_second()).unwrap()
+    }
+
+    pub fn tidb_answers(&self, pod: &str) -> bool {
+        self.serving.contains_key(pod) && self.warm_at[pod] <= self.now && !self.unreachable.contains(pod)
     }
 
     pub fn tick(&mut self) -> String {
@@ -99,32 +132,59 @@ impl World {
         }
     }
 
-    /// Ends a pod's process.
-    pub fn stop(&mut self, name: &str) {
+    pub fn stop_serving(&mut self, name: &str) {
         let Some(id) = self.serving.remove(name) else { return };
         self.pd.members.get_mut(&id).into_iter().for_each(|member| member.alive = false);
         self.pd.stores.get_mut(&id).into_iter().for_each(|store| store.alive = false);
         self.pd.check_leader();
-        self.change_pod(name, |pod| (pod.ready_since, pod.all_ready) = (None, false));
+    }
+
+    /// Ends a pod's process.
+    pub fn stop(&mut self, name: &str) {
+        self.stop_serving(name);
+        self.hung.remove(name);
+        self.isolated.remove(name);
+        if self.pod(name).is_some_and(|pod| pod.ready_since.is_some()) {
+            self.change_pod(name, |pod| (pod.ready_since, pod.all_ready) = (None, false));
+        }
+    }
+
+    /// A process that hung goes on.
+    pub fn resume(&mut self, name: &str) {
+        let claim = self.pod(name).and_then(|pod| self.claim(pod.claims.first()?));
+        if let Some(disk) = claim.and_then(|claim| self.disks.get(&claim.handle.uid)).copied() {
+            self.pd.come_up(disk.holder, self.now);
+            self.serving.insert(name.to_owned(), disk.holder);
+        }
     }
 
     pub fn delete_pod(&mut self, name: &str) {
-        self.stop(name);
+        if !self.out_of_touch.contains(name) {
+            self.stop(name);
+        }
         self.change_pod(name, |pod| pod.deleting = true);
     }
 
     /// Lets some time pass, and each part of the system do some of what is due.
-    pub fn step(&mut self, rng: &mut Rng, seconds: i64) {
-        self.now += SignedDuration::from_secs(seconds);
+    pub fn step(&mut self, rng: &mut Rng, millis: i64) {
+        self.now += SignedDuration::from_millis(millis);
         let is_rough = self.is_rough;
         let acts = |rng: &mut Rng| !is_rough || rng.u8(..4) > 0;
-        for set in self.objects.workloads.clone() {
+        let has_work = |set: &&Arc<Workload>| {
+            let pods = || self.objects.pods.iter().filter(|pod| pod.component == set.component);
+            set.deleting
+                || set.is_unobserved()
+                || pods().count() as u64 != set.ordinals.len()
+                || pods().any(|pod| !pod.owned)
+        };
+        for set in Vec::from_iter(self.objects.workloads.iter().filter(has_work).cloned()) {
             if acts(rng) {
                 self.run_set(&set);
             }
         }
-        for pod in self.objects.pods.clone() {
-            if pod.ready_since.is_none() && acts(rng) {
+        let is_starting_or_ending = |pod: &&Arc<Pod>| pod.ready_since.is_none() && !pod.out_of_touch;
+        for pod in Vec::from_iter(self.objects.pods.iter().filter(is_starting_or_ending).cloned()) {
+            if acts(rng) {
                 self.run_pod(&pod, rng);
             }
         }
@@ -135,7 +195,7 @@ impl World {
                 Arc::make_mut(probe).answered = true;
             }
         }
-        self.pd.listen(self.now);
+        self.pd.listen(self.now, &self.unheard);
     }
 
     fn run_set(&mut self, set: &Workload) {
@@ -163,7 +223,9 @@ impl World {
             }
         }
         if set.observed_generation < set.generation {
-            self.change_set(name, |set| set.observed_generation = set.generation);
+            self.change_set(name, |set| {
+                (set.observed_generation, set.template_hash) = (set.generation, template_hash(set))
+            });
         }
     }
 
@@ -192,6 +254,7 @@ impl World {
                 }));
             }
         }
+        self.shown_grants.remove(&name);
         let handle = self.handle(name);
         self.objects.pods.push(Arc::new(Pod {
             handle,
@@ -210,6 +273,8 @@ impl World {
             claims,
             grant: None,
             ids: MemberIds::default(),
+            template_hash: template_hash(set),
+            request: None,
         }));
     }
 
@@ -233,9 +298,14 @@ impl World {
                 });
             }
         } else if pod.running && !self.stalled.contains(name) && self.pod(name).is_some_and(|pod| !pod.deleting) {
+            let disk = pod.claims.first().and_then(|claim| self.disks.get(&self.claim(claim)?.handle.uid));
+            let store = disk.and_then(|disk| self.pd.stores.get(&disk.holder));
+            if pod.trouble.is_none() && store.is_some_and(|store| store.phase == StoreState::Tombstone) {
+                self.change_pod(name, |pod| pod.trouble = Some("it keeps crashing".into()));
+            }
             let Some(id) = self.start_server(pod, rng) else { return };
             self.serving.insert(name.clone(), id);
-            let now = self.now;
+            let now = self.node_time();
             self.change_pod(name, |pod| {
                 (pod.ready_since, pod.all_ready) = (Some(now), !pod.image.ends_with("-sidecar"))
             });
@@ -244,87 +314,67 @@ impl World {
 
     /// What the start script and then the server do.
     fn start_server(&mut self, pod: &Pod, rng: &mut Rng) -> Option<u64> {
-        let Some(claim) = pod.claims.first() else { return self.pd.leader.map(|_| 0) };
-        let (uid, ordinal) = (self.claim(claim)?.handle.uid.clone(), ordinal(pod));
+        let name = &pod.handle.name;
+        let Some(claim) = pod.claims.first() else {
+            self.warm_at.insert(name.clone(), self.now + SignedDuration::from_secs(rng.i64(0..30)));
+            return self.pd.leader.map(|_| 0);
+        };
+        let uid = self.claim(claim)?.handle.uid.clone();
         // No real server is up within two seconds of its claim's creation.
         if self.now.duration_since(self.claim(claim)?.created).as_secs() < 2 {
             return None;
         }
         let disk = self.disks.get(&uid).copied();
-        let id = match (disk, pod.component, pod.grant) {
+        let shown = self.shown_grants.entry(name.clone()).or_default();
+        if !self.is_rough || rng.u8(..3) > 0 {
+            *shown = pod.grant;
+        }
+        let grant = *shown;
+        // The script may have read a grant to join, and PD be slow to start.
+        if grant == Some(Grant::Join) && disk.is_none() && self.is_rough && rng.u8(..3) == 0 {
+            return None;
+        }
+        let id = match (disk, pod.component, grant) {
             (Some(disk), ..) => Some(disk.holder).filter(|_| !disk.is_corrupt)?,
             (None, Component::Pd, None) => return None,
             (None, Component::Pd, Some(Grant::Found)) => {
                 self.foundings += 1;
                 self.pd.members.clear();
-                self.pd.add_member(ordinal)?
+                self.pd.add_member(name, self.now)?
             }
             (None, Component::Pd, Some(Grant::Join)) => {
-                let id = self.pd.add_member(ordinal)?;
+                let id = self.pd.add_member(name, self.now)?;
+                self.knowable_at.insert(name.clone(), self.now);
                 // Dying between etcd's add and the join file. With one member that is past any controller's help.
                 if self.is_rough && self.pd.members.len() > 2 && rng.u8(..6) == 0 {
                     return None;
                 }
                 id
             }
-            (None, component, _) => self.pd.leader.and_then(|_| self.pd.add_store(component, ordinal, self.now))?,
+            (None, component, _) => {
+                let is_heard = self.pd.leader.is_some() && !self.unheard.contains(name);
+                let id = is_heard.then(|| self.pd.add_store(component, name, self.now))??;
+                self.knowable_at.insert(name.clone(), self.now);
+                id
+            }
         };
         self.disks.insert(uid, Disk { holder: id, is_corrupt: false });
         if pod.component == Component::Pd {
-            // A join takes a moment, in which the member has no name.
-            let member = self.pd.members.get_mut(&id).filter(|_| disk.is_some() || !self.is_rough)?;
-            (member.has_started, member.alive) = (true, true);
+            // A join takes a moment, in which the member has no name. One that was removed may linger, and listen.
+            let is_listed = self.pd.members.contains_key(&id);
+            if (disk.is_none() && self.is_rough) || (!is_listed && rng.u8(..4) > 0) {
+                return None;
+            }
             self.pd.loading = Some(id);
         } else {
-            let store = self.pd.stores.get_mut(&id).filter(|store| store.phase != StoreState::Tombstone);
-            store.filter(|_| self.pd.leader.is_some())?.alive = true;
+            let is_heard = self.pd.leader.is_some() && !self.unheard.contains(name);
+            let store = self.pd.stores.get_mut(&id).filter(|store| is_heard && store.phase != StoreState::Tombstone)?;
+            store.next_heartbeat = self.now + SignedDuration::from_secs(rng.i64(0..10));
+            if self.is_rough && rng.bool() {
+                store.fall_behind(self.now, rng);
+            }
         }
+        self.pd.come_up(id, self.now);
         Some(id)
-    }
-
-    /// One fault. A volume is lost for good only while the cluster can outlive that.
-    pub fn break_something(&mut self, rng: &mut Rng) {
-        let Some(pod) = rng.choice(&self.objects.pods).cloned() else { return };
-        let name = &pod.handle.name;
-        let is_whole = |region: &Vec<u64>| region.len() == REPLICAS && region.iter().all(|id| self.pd.stores[id].alive);
-        let can_outlive = match pod.component {
-            Component::Pd => self.pd.members.len() >= 3 && self.pd.alive() == self.pd.members.len(),
-            _ => self.pd.regions.iter().all(is_whole),
-        };
-        let data =
-            pod.claims.first().filter(|_| can_outlive && self.permanent_losses < 2 && self.serving.contains_key(name));
-        match (rng.u8(..10), data) {
-            (0 | 1, _) => self.pd.elect(rng),
-            (2, _) => self.delete_pod(name),
-            (3 | 4, _) => {
-                self.stalled.insert(name.clone());
-                self.stop(name);
-            }
-            (5 | 6, Some(data)) => {
-                self.permanent_losses += 1;
-                let uid = self.claim(data).map(|claim| claim.handle.uid.clone()).unwrap_or_default();
-                self.disks.entry(uid).and_modify(|disk| disk.is_corrupt = true);
-                self.stop(name);
-            }
-            (7, Some(_)) => {
-                self.permanent_losses += 1;
-                pod.claims.iter().for_each(|claim| self.change_claim(claim, |claim| claim.deleting = true));
-                self.delete_pod(name);
-            }
-            _ => self.stalled.clear(),
-        }
-    }
-
-    /// What an operator does about a store whose data is gone: `pd-ctl store delete`.
-    pub fn give_up_on_lost_stores(&mut self) {
-        let claims = self.objects.claims.iter().filter(|claim| !claim.deleting);
-        let intact: Vec<_> =
-            claims.filter_map(|claim| self.disks.get(&claim.handle.uid)).filter(|disk| !disk.is_corrupt).collect();
-        for (id, store) in &mut self.pd.stores {
-            let is_long_dead = self.now.duration_since(store.heard) > SignedDuration::from_secs(600);
-            if store.phase == StoreState::Up && is_long_dead && intact.iter().all(|disk| disk.holder != *id) {
-                store.phase = StoreState::Offline;
-            }
-        }
     }
 }

@@ -14,6 +14,10 @@ const WRITES_AT_ONCE: usize = 16;
 pub struct Api(kube::Client);
 
 impl Api {
+    pub fn new(plane: &ControlPlane) -> Result<Self> {
+        Ok(Self(plane.client()?))
+    }
+
     /// Also installs our CRDs, and the RBAC that both servers are shipped with.
     pub async fn prepare(plane: &ControlPlane) -> Result<Self> {
         for crd in ["tidbclusters", "guardpolicies"] {
@@ -22,7 +26,7 @@ impl Api {
         for file in ["base/namespace", "base/webhook-rbac", "standalone/controller-rbac"] {
             plane.apply(&std::fs::read_to_string(in_repository(&format!("manifests/{file}.yaml")))?).await?;
         }
-        Ok(Self(plane.client()?))
+        Self::new(plane)
     }
 
     /// The reply, undecoded.

@@ -31,6 +31,8 @@ struct Args {
     /// The tidb-guard to measure
     #[arg(long, env = "TIDB_GUARD_BIN", value_name = "FILE")]
     binary: PathBuf,
+    #[command(flatten)]
+    operator: controller::beside_operator::Operator,
     #[arg(long, hide = true)]
     serve_empty_handler: Option<u16>,
 }
@@ -43,6 +45,8 @@ enum Part {
     ApiServer,
     /// Settled fleets, and edits while PDs hang
     Controller,
+    /// Clusters whose pods never start, under the controller and under tidb-operator
+    Operator,
 }
 
 /// How much is measured.
@@ -54,6 +58,7 @@ struct Effort {
     resync_period: Duration,
     hanging: usize,
     edits: usize,
+    unstarted: usize,
 }
 
 impl Effort {
@@ -65,6 +70,7 @@ impl Effort {
         resync_period: Duration::from_secs(60),
         hanging: 50,
         edits: 200,
+        unstarted: 60,
     };
     const QUICK: Self = Self {
         rounds: 1,
@@ -74,6 +80,7 @@ impl Effort {
         resync_period: Duration::from_secs(5),
         hanging: 5,
         edits: 15,
+        unstarted: 4,
     };
 }
 
@@ -117,6 +124,9 @@ async fn run(args: Args) -> Result<bool> {
     }
     if wants(Part::Controller) {
         controller::measure(&binary, &effort, &mut targets).await?;
+    }
+    if wants(Part::Operator) {
+        controller::beside_operator::measure(&binary, &args.operator, &effort, &mut targets).await?;
     }
     targets.print();
     println!("\nThe run took {} s.", started.elapsed().as_secs());

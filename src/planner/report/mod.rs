@@ -3,6 +3,7 @@
 //! The stored status is read only to carry timestamps over, and the last known members while PD is away.
 
 mod conditions;
+mod summary;
 
 use std::collections::BTreeMap;
 
@@ -19,12 +20,12 @@ use crate::planner::view::{ClusterView, Replica, ReplicaGroup};
 use crate::values::Digest;
 
 /// The status to write, or `None` if the stored one will do. `generation` is the cluster's, before that write.
-pub fn report(seen: &Observation, plan: &Plan, generation: i64) -> Option<Status> {
-    let blank = Status::default();
-    let (view, stored) = (ClusterView::new(seen), seen.cluster.status().unwrap_or(&blank));
+pub fn report(seen: &Observation, plan: &Plan, stored: &Status, generation: i64) -> Option<Status> {
+    let (view, blank) = (ClusterView::new(seen), Status::default());
     let conditions = conditions::all(&view, plan, &stored.conditions);
+    let summary = summary::all(&view, &conditions);
     if plan.left_alone {
-        return (conditions != stored.conditions).then(|| Status { conditions, ..stored.clone() });
+        return (conditions != stored.conditions).then(|| Status { conditions, summary, ..stored.clone() });
     }
     let describe =
         |component| component_status(&view, view.group(component), stored.of(component).unwrap_or(&blank.pd));
@@ -37,19 +38,25 @@ pub fn report(seen: &Observation, plan: &Plan, generation: i64) -> Option<Status
         tidb: describe(Component::Tidb),
         tiflash: describe(Component::Tiflash),
         conditions,
+        summary,
         ..blank.clone()
     };
-    let is_for_this_spec = stored.observed_generation.is_none_or(|observed| observed == generation);
-    (!is_for_this_spec || without_noise(&status) != without_noise(stored)).then_some(status)
+    (!says_the_same(&status, stored, generation)).then_some(status)
 }
 
 /// Leader counts change all the time, and a settled cluster must cost no writes.
-fn without_noise(status: &Status) -> Status {
-    let mut status = Status { observed_generation: None, ..status.clone() };
-    for stores in [&mut status.tikv, &mut status.tiflash] {
-        stores.stores.values_mut().chain(stores.peer_stores.values_mut()).for_each(|store| store.leader_count = 0);
-    }
-    status
+fn says_the_same(status: &Status, stored: &Status, generation: i64) -> bool {
+    let without_noise = |status: &Status| {
+        let mut status = Status { observed_generation: None, summary: BTreeMap::new(), ..status.clone() };
+        for stores in [&mut status.tikv, &mut status.tiflash] {
+            stores.stores.values_mut().chain(stores.peer_stores.values_mut()).for_each(|store| store.leader_count = 0);
+        }
+        status
+    };
+    // Upstream's CRD keeps neither of these.
+    let has_our_own_fields =
+        stored.observed_generation.is_none_or(|observed| observed == generation && stored.summary == status.summary);
+    has_our_own_fields && status.conditions == stored.conditions && without_noise(status) == without_noise(stored)
 }
 
 /// Kubernetes keeps whole seconds.

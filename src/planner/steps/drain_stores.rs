@@ -1,19 +1,21 @@
 //! Drains TiKV and TiFlash stores.
 //!
 //! Guarantees: short of an override, a drain starts only if the healthy stores that stay can hold every replica
-//! ([`regions_can_move`]); PD's own check counts dead and TiFlash stores. A store that may be serving waits for those
-//! that the same edit adds. If its ordinal is asked for again, a drain that we started is cancelled, and no other.
+//! ([`regions_can_move`]). A store that may be serving waits for those that the same edit adds. If its ordinal is asked
+//! for again, a drain that we started is cancelled, and no other.
 //!
 //! The store is listed in the state, and PD is asked to remove it. It stays Offline, and running, while its regions
 //! move. Once it is a tombstone, `member_ids` retires its claims, and `scale_in` takes its pod away.
 
 use crate::cluster::{Component, WorkloadKind};
+use crate::pd_model::placement::StoresNeeded;
 use crate::pd_model::{Store, StoreState, bytes};
 use crate::planner::action::PdCommand;
 use crate::planner::observed::Claim;
 use crate::planner::plan::Plan;
-use crate::planner::view::{ClusterView, Replica, ReplicaGroup};
+use crate::planner::view::{ClusterView, Gate, Replica, ReplicaGroup};
 use crate::safety;
+use crate::safety::{Clearance, Disruption};
 use crate::values::text::{count, list};
 
 pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
@@ -27,15 +29,20 @@ pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
     };
     cancel_or_forget(view, group, stores, plan);
     explain_drains_by_hand(view, group, plan);
+    if leaving.is_empty() {
+        return;
+    }
 
+    let mut gate = view.gate(group);
     let under_way = leaving.iter().filter(|replica| replica.is_draining()).count();
     let (mut room, mut started) = (group.scale_in_parallelism().saturating_sub(under_way), Vec::new());
     for replica in leaving {
         match replica.store {
             None => explain_missing_store(view, replica, plan),
-            Some(store) if replica.is_draining() => report_progress(view, group, replica, store, plan),
+            Some(store) if replica.is_draining() => report_progress(view, &gate, replica, store, plan),
             Some(_) if room == 0 => {}
-            Some(store) if begin(view, group, replica, store.meta.id, &started, plan) => {
+            Some(store) if begin(view, &gate, replica, store.meta.id, &started, plan) => {
+                gate.note_drain_of(replica);
                 started.push(store.meta.id);
                 room -= 1;
             }
@@ -49,67 +56,69 @@ pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
 fn cancel_or_forget(view: &ClusterView, group: &ReplicaGroup, stores: &[Store], plan: &mut Plan) {
     for &id in &view.state.draining {
         let is_live = stores.iter().any(|store| store.meta.id == id && store.meta.state != StoreState::Tombstone);
+        let has_claims_to_retire = view.groups.iter().flat_map(|group| &group.replicas).any(|replica| {
+            replica.store.is_none() && replica.claims().any(|claim| claim.ids.member_id == Some(id) && !claim.retired)
+        });
         match group.replica_of(id).filter(|replica| replica.desired) {
             Some(wanted) if wanted.is_draining() => plan.tell_pd(PdCommand::KeepStore { id, pod: wanted.name.clone() }),
-            None if is_live => {}
+            None if is_live || has_claims_to_retire => {}
             Some(_) | None => drop(plan.state.draining.remove(&id)),
         }
     }
 }
 
 /// Returns whether the drain starts in this pass. `started` are the stores whose drains already do.
-fn begin(
-    view: &ClusterView,
-    group: &ReplicaGroup,
-    replica: &Replica,
-    id: u64,
-    started: &[u64],
-    plan: &mut Plan,
-) -> bool {
-    let (store, may_be_serving) = (format!("store {id} ({})", replica.name), !replica.is_down());
+fn begin(view: &ClusterView, gate: &Gate, replica: &Replica, id: u64, started: &[u64], plan: &mut Plan) -> bool {
+    let group = view.group(replica.component);
+    let (store, may_be_serving) = (format!("store {id} ({})", replica.name), !replica.is_lost);
     let waits = [
         (may_be_serving && plan.state.restarts(group.component), "a restart to finish"),
         (may_be_serving && !group.has_its_additions(), "the stores that stay to register"),
-        (replicas_needed(view, group).is_none(), "PD's placement rules"),
+        (view.pd.is_none_or(|pd| pd.needed.is_none()), "PD's placement rules"),
     ];
     if let Some((_, what)) = waits.into_iter().find(|(applies, _)| *applies) {
         plan.wait("ScalingIn", format!("{store} is to be drained, and waits for {what}"));
         return false;
     }
-    let risk = regions_can_move(view, group, id, started).err();
-    if let Some(why) = risk.filter(|_| !view.overrides_checks_of(group.component)) {
-        plan.hold("RemovalUnsafe", format!("{store} is not drained: {why}"));
-        return false;
-    }
+    let clearance = match regions_can_move(view, gate, replica, started) {
+        Ok(clearance) => clearance,
+        Err(why) => {
+            plan.hold("RemovalUnsafe", format!("{store} is not drained: {why}"));
+            return false;
+        }
+    };
     plan.wait("Draining", format!("{store} is to be drained"));
     if !view.has_labelled_claims(replica) {
         return false;
     }
     plan.state.draining.insert(id);
-    plan.tell_pd(PdCommand::RemoveStore { id, pod: replica.name.clone() });
+    plan.tell_pd(PdCommand::RemoveStore { id, pod: replica.name.clone(), clearance });
     true
 }
 
-fn regions_can_move(view: &ClusterView, group: &ReplicaGroup, id: u64, started: &[u64]) -> Result<(), String> {
-    let needed = replicas_needed(view, group).ok_or_else(|| view.pd_trouble())?;
-    let staying = receivers(view, group, &[started, &[id]].concat());
-    if (staying.len() as u64) < needed {
-        let stores = count(staying.len() as u64, &format!("other healthy {} store", group.component));
-        return Err(format!("its regions need {needed} replicas, and PD has {stores} to put them on"));
+/// The gate counts the stores that stay, and then their labels are held against the placement rules.
+fn regions_can_move(view: &ClusterView, gate: &Gate, replica: &Replica, started: &[u64]) -> Result<Clearance, String> {
+    let (group, needed) = (view.group(replica.component), stores_needed(view));
+    let replicas = needed.as_ref().map_or(u64::MAX, |needed| replicas_needed(needed, group.component));
+    let verdict = gate.clears(replica, Disruption::Drain { replicas });
+    if view.overrides_checks_of(group.component) {
+        return verdict.map_err(|objection| gate.explain(&objection));
     }
-    let demands = view.pd.and_then(|pd| pd.needed.as_ref()).map_or(&[][..], |needed| &needed.demands);
-    let leaver: Vec<_> = view.stores().unwrap_or_default().iter().filter(|store| store.meta.id == id).collect();
-    safety::stranded(demands, &staying, &leaver, 0).map_or(Ok(()), |stranded| Err(stranded.to_string()))
+    let (needed, leaver) = (needed?, Vec::from_iter(replica.store));
+    let clearance = verdict.map_err(|objection| gate.explain(&objection))?;
+    let staying = receivers(view, group, &[started, &Vec::from_iter(replica.member_id())].concat());
+    safety::stranded(&needed.demands, &staying, &leaver, 0).map_or(Ok(clearance), |stranded| Err(stranded.to_string()))
 }
 
-fn replicas_needed(view: &ClusterView, group: &ReplicaGroup) -> Option<u64> {
-    let needed = view.pd?.needed.as_ref()?;
-    match group.component {
-        Component::Tikv => Some(needed.tikv),
-        Component::Tiflash => Some(needed.tiflash),
-        Component::Pd | Component::Tidb | Component::Ticdc | Component::Tiproxy | Component::Pump => None,
-        Component::Tso | Component::Scheduling | Component::Discovery => None,
+fn stores_needed<'a>(view: &ClusterView<'a>) -> Result<&'a StoresNeeded, String> {
+    match view.pd.and_then(|pd| pd.needed.as_ref()) {
+        Some(read) => read.as_ref().map_err(|why| format!("PD's placement rules cannot be read: {why}")),
+        None => Err("PD's placement rules have not been read".into()),
     }
+}
+
+fn replicas_needed(needed: &StoresNeeded, component: Component) -> u64 {
+    if component == Component::Tiflash { needed.tiflash } else { needed.tikv }
 }
 
 /// The stores that can take regions, other than these.
@@ -118,21 +127,22 @@ fn receivers<'a>(view: &ClusterView<'a>, group: &ReplicaGroup<'a>, other_than: &
     healthy.filter(|store| store.meta.state == StoreState::Up && !other_than.contains(&store.meta.id)).collect()
 }
 
-fn report_progress(view: &ClusterView, group: &ReplicaGroup, replica: &Replica, store: &Store, plan: &mut Plan) {
+fn report_progress(view: &ClusterView, gate: &Gate, replica: &Replica, store: &Store, plan: &mut Plan) {
     let (id, regions) = (store.meta.id, store.usage.region_count);
     let progress = format!("store {id} ({}) is Offline with {} left", replica.name, count(regions, "region"));
-    match obstacle(view, group, id).filter(|_| regions > 0) {
+    match obstacle(view, gate, replica).filter(|_| regions > 0) {
         Some(why) => plan.hold("DrainStuck", format!("{progress}: {why}")),
         None => plan.wait("Draining", format!("{progress}; its pod goes when it is a tombstone")),
     }
 }
 
 /// What keeps PD from moving the store's regions.
-fn obstacle(view: &ClusterView, group: &ReplicaGroup, id: u64) -> Option<String> {
+fn obstacle(view: &ClusterView, gate: &Gate, replica: &Replica) -> Option<String> {
     const SWITCHED_OFF: [(&str, &str); 3] =
         [("replica-schedule-limit", "0"), ("enable-replace-offline-replica", "false"), ("halt-scheduling", "true")];
-    let needed = replicas_needed(view, group)?;
-    if let Err(why) = regions_can_move(view, group, id, &[]) {
+    let group = view.group(replica.component);
+    let needed = replicas_needed(stores_needed(view).ok()?, group.component);
+    if let Err(why) = regions_can_move(view, gate, replica, &[]) {
         return Some(why);
     }
     let setting = |key: &str| view.pd?.config.as_ref()?.get(&format!("schedule.{key}"));
@@ -161,7 +171,9 @@ fn explain_drains_by_hand(view: &ClusterView, group: &ReplicaGroup, plan: &mut P
 
 fn explain_missing_store(view: &ClusterView, replica: &Replica, plan: &mut Plan) {
     let pod = &replica.name;
-    let unproven = |claim: &&Claim| !claim.retired && view.proof_of_obsolescence(replica, claim).is_none();
+    let unproven = |claim: &&Claim| {
+        !claim.retired && view.proof_of_obsolescence(replica, claim).is_none() && !view.is_forgotten(replica, claim)
+    };
     match replica.claims().filter(unproven).find_map(|claim| Some((claim.ids.member_id?, &claim.handle.name))) {
         Some((id, claim)) => {
             let why = format!("PD has no record of its store {id}; delete PVC {claim} if it is obsolete");

@@ -1,4 +1,4 @@
-//! Stands a spare replica in for a member that has been down for the failover period, up to `maxFailoverCount`.
+//! Stands a spare replica in for a member that PD has missed for the failover period, up to `maxFailoverCount`.
 //!
 //! Guarantees: a TiKV or TiFlash store and its data are left alone. PD loses one member at a time, only with a quorum,
 //! and only if it is still down one pass after it was recorded:
@@ -11,7 +11,7 @@
 
 use crate::cluster::{Component, Role};
 use crate::planner::plan::Plan;
-use crate::planner::state::Failure;
+use crate::planner::state::{Failure, LaterKeys};
 use crate::planner::view::{ClusterView, Replica, ReplicaGroup};
 
 /// The first pod on a new template gets longer: a spare would run the same template, and a revert costs no volume.
@@ -63,23 +63,25 @@ fn remove_member(view: &ClusterView, group: &ReplicaGroup, failure: &mut Failure
     let replica = group.replica(failure.ordinal);
     match pd.members.iter().find(|member| member.member_id == failure.id) {
         None => failure.spare = true,
-        Some(_) if replica.is_some_and(|replica| !replica.is_down()) => return false,
+        Some(_) if replica.is_some_and(|replica| !replica.is_lost) => return false,
         Some(member) => plan.remove_dead_member(view, member, replica),
     }
     true
 }
 
 fn has_failed(view: &ClusterView, group: &ReplicaGroup, replica: &Replica, plan: &Plan) -> bool {
-    let Some(down_since) = replica.outage_key().and_then(|key| plan.state.outages.get(&key)?.down_since) else {
+    let outage = replica.is_lost.then(|| view.outages.get(&replica.outage_key()?)).flatten();
+    let Some(down_since) = outage.and_then(|outage| outage.down_since).filter(|_| view.pd.is_some()) else {
         return false;
     };
+    // A pod that has only just come up has yet to be missed for that long.
+    let down_since = replica.pod.and_then(|pod| pod.ready_since).map_or(down_since, |since| since.max(down_since));
     let was_restarted = plan.state.restart.as_ref().is_some_and(|one| replica.is(one.component, one.ordinal));
     let periods = if was_restarted && !group.has_proven_template() { PERIODS_TO_REVERT } else { 1 };
-    let is_long_down =
-        replica.is_down() && view.has_waited(down_since, view.seen.settings.failover_period.saturating_mul(periods));
+    let is_long_down = view.has_waited(down_since, view.seen.settings.failover_period.saturating_mul(periods));
 
     let is_left_to_joining = replica.member.is_some_and(|member| member.name.is_empty()) || replica.is_wiped();
-    let is_left_to_restart = replica.outdated && !group.is_rolled_by_hand();
+    let is_left_to_restart = replica.outdated && replica.is_down() && !group.is_rolled_by_hand();
     let is_down_on_purpose = replica.pod.is_some_and(|pod| pod.debugged);
     is_long_down && !is_left_to_joining && !is_left_to_restart && !is_down_on_purpose
 }
@@ -94,7 +96,8 @@ fn record(view: &ClusterView, group: &ReplicaGroup, replica: &Replica, failures:
     }
     let (is_pd, limit) = (component == Component::Pd, group.spec.map_or(0, |spec| spec.max_failover_count()));
     let claims = replica.claims().map(|claim| claim.handle.uid.clone()).collect();
-    let failure = Failure { component, ordinal, id, since: view.now, claims, spare: !is_pd };
+    let failure =
+        Failure { component, ordinal, id, since: view.now, claims, spare: !is_pd, later_keys: LaterKeys::new() };
     match earlier {
         Some(index) => failures[index] = failure,
         None if failures.len() < limit as usize => failures.push(failure),

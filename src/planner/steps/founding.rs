@@ -20,7 +20,8 @@ use crate::values::text::echo;
 pub fn plan(view: &ClusterView, plan: &mut Plan) {
     let group = view.group(Component::Pd);
     let founder = view.founder(group);
-    if let Some(pd) = view.pd {
+    // What a lost state may have left in PD is cleared in the pass that stores the id again, and that takes its stores.
+    if let Some(pd) = view.pd.filter(|pd| pd.stores.is_some() || view.cluster_id.is_none()) {
         plan.state.cluster_id = Some(pd.cluster_id);
     }
     if view.seen.cluster.metadata.annotation(keys::PD_RECOVER).is_none() {

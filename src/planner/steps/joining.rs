@@ -6,15 +6,22 @@
 //! 1. Clear what would make etcd refuse: a member that was added and never started, or one whose volume was wiped.
 //! 2. With every member healthy, pick a pod that already runs its script. The second member of a cluster stops the
 //!    first until it starts, so its image must be there before it is added.
-//! 3. Record the turn in the state and the grant on the claim, then show the grant to the pod.
-//! 4. Take the grant back as soon as PD lists the member, or the turn runs out.
+//! 3. Record the turn in the state. Wait until etcd would accept a member, and until the pod's name resolves, since PD
+//!    exits on either.
+//! 4. Record the grant on the claim, then show it to the pod.
+//! 5. Take the grant back as soon as PD lists the member, or the turn runs out.
+
+use jiff::SignedDuration;
 
 use crate::cluster::Component;
 use crate::planner::action::{ClaimChange, PodChange};
 use crate::planner::plan::Plan;
-use crate::planner::state::Joining;
+use crate::planner::state::{Joining, LaterKeys};
 use crate::planner::view::{ClusterView, Replica, ReplicaGroup, member_key};
 use crate::render::marks::Grant;
+
+/// etcd adds a member only once all the others have been connected for 5 s.
+const ETCD_DELAY: SignedDuration = SignedDuration::from_secs(6);
 
 pub fn plan(view: &ClusterView, plan: &mut Plan) {
     let group = view.group(Component::Pd);
@@ -29,12 +36,10 @@ pub fn plan(view: &ClusterView, plan: &mut Plan) {
         }
     }
     match (joiner, &view.state.joining) {
-        (Some(joiner), _) => {
-            plan.wait("Joining", format!("{} is joining PD, and {}", joiner.name, joiner.trouble()));
-            if !a_grant_is_out && view.can_join(joiner) && obstacle(view, group, plan).is_none() {
-                grant(joiner, plan);
-            }
+        (Some(joiner), Some(turn)) if !a_grant_is_out && view.can_join(joiner) => {
+            offer(view, group, joiner, turn, plan)
         }
+        (Some(joiner), _) => plan.wait("Joining", format!("{} is joining PD, and {}", joiner.name, joiner.trouble())),
         _ if a_grant_is_out => {}
         // One pass with no turn, in which restarts and removals get theirs.
         (None, Some(_)) => plan.state.joining = None,
@@ -51,7 +56,7 @@ fn still_joining<'g, 'a>(view: &ClusterView, group: &'g ReplicaGroup<'a>, turn: 
     let replica = group.replica(turn.ordinal).filter(|replica| replica.runs_pod(&turn.pod_uid))?;
     // Without a leader this may be the second member, half way in, and the only thing to do is to let it finish.
     let is_wanted = replica.member.is_some() || view.pd.is_none() || view.can_join(replica);
-    let is_over = replica.is_healthy() || view.has_waited(turn.since, view.grace_period);
+    let is_over = replica.is_healthy() || view.has_waited(turn.since, ETCD_DELAY + view.grace_period);
     (is_wanted && !is_over).then_some(replica)
 }
 
@@ -64,7 +69,7 @@ fn clear_the_way(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
             _ => continue,
         };
         plan.wait("ReplacingMember", format!("{} {why}, and is to be removed", member.description()));
-        let outage = plan.state.outages.get(&member_key(member));
+        let outage = view.outages.get(&member_key(member));
         if outage.is_some_and(|outage| view.has_waited(outage.silent_since, view.grace_period)) {
             plan.remove_dead_member(view, member, replica);
         }
@@ -79,9 +84,33 @@ fn begin_a_turn(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
     if let Some(why) = obstacle(view, group, plan) {
         return plan.wait("Joining", format!("{} waits to join PD: {why}", replica.name));
     }
-    plan.state.joining = Some(Joining { ordinal: replica.ordinal, pod_uid: pod.handle.uid.clone(), since: view.now });
-    plan.wait("Joining", format!("{} is joining PD, and {}", replica.name, replica.trouble()));
-    grant(replica, plan);
+    let (ordinal, pod_uid) = (replica.ordinal, pod.handle.uid.clone());
+    plan.state.joining = Some(Joining { ordinal, pod_uid, since: view.now, later_keys: LaterKeys::new() });
+    plan.wait("Joining", format!("{} waits to join PD: its turn has only just come", replica.name));
+}
+
+/// Gives the grant once nothing has stood in its way for long enough.
+fn offer(view: &ClusterView, group: &ReplicaGroup, joiner: &Replica, turn: &Joining, plan: &mut Plan) {
+    let is_young = |since| !view.has_waited(since, ETCD_DELAY);
+    let has_restarted = |replica: &Replica| replica.pod.and_then(|pod| pod.ready_since).is_some_and(is_young);
+    let has_peers = view.pd.is_some_and(|pd| pd.members.len() > 1);
+    let why = match (obstacle(view, group, plan), view.seen.probes.get(&turn.pod_uid)) {
+        (Some(why), _) => {
+            // Without a leader this may be the second member, half way in.
+            plan.state.joining.take_if(|_| view.pd.is_some() || joiner.grant().is_none());
+            why
+        }
+        _ if has_peers && (is_young(turn.since) || group.any(has_restarted)) => {
+            "etcd adds no member until the others have been connected for 5 s".into()
+        }
+        (None, None) => "its turn has only just come".into(),
+        (None, Some(Err(why))) => format!("it {why}"),
+        (None, Some(Ok(()))) => {
+            plan.wait("Joining", format!("{} is joining PD, and {}", joiner.name, joiner.trouble()));
+            return grant(joiner, plan);
+        }
+    };
+    plan.wait("Joining", format!("{} waits to join PD: {why}", joiner.name));
 }
 
 fn obstacle(view: &ClusterView, group: &ReplicaGroup, plan: &Plan) -> Option<String> {

@@ -16,7 +16,7 @@ use crate::cluster::{Reconciler, WorkloadKind};
 use crate::planner::action::{Action, WorkloadChange};
 use crate::planner::observed::Workload;
 use crate::planner::plan::Plan;
-use crate::planner::view::{ClusterView, ReplicaGroup};
+use crate::planner::view::{ClusterView, Replica, ReplicaGroup};
 use crate::values::text::{list, some_of};
 
 /// How long an answered probe shows that the Advanced StatefulSet controller is alive.
@@ -65,8 +65,9 @@ pub fn plan(view: &ClusterView, plan: &mut Plan) {
         plan.wait("WaitingForStatefulSet", message);
     }
     release_doubles(view, plan);
-    if let Some(probe) = view.seen.objects.probe.as_ref().filter(|_| !awaits_the_probe) {
-        plan.actions.push(Action::DeleteProbe(probe.handle.clone()));
+    if !awaits_the_probe {
+        plan.state.probed_at = None;
+        plan.actions.extend(view.seen.objects.probe.as_ref().map(|probe| Action::DeleteProbe(probe.handle.clone())));
     }
 }
 
@@ -108,11 +109,15 @@ fn holes(group: &ReplicaGroup) -> Option<String> {
 
 /// Returns whether the Advanced StatefulSet controller has shown that it is alive.
 fn probe_controller(view: &ClusterView, plan: &mut Plan) -> bool {
+    let is_older_than = |age| view.state.probed_at.is_none_or(|made| view.has_waited(made, age));
     match &view.seen.objects.probe {
-        None => plan.actions.push(Action::CreateProbe),
-        Some(probe) if probe.answered && !view.has_waited(probe.created, PROBE_LIFETIME) => return true,
+        None => {
+            plan.state.probed_at = Some(view.now);
+            plan.actions.push(Action::CreateProbe);
+        }
+        Some(probe) if probe.answered && !is_older_than(PROBE_LIFETIME) => return true,
         Some(probe) if probe.answered => plan.actions.push(Action::DeleteProbe(probe.handle.clone())),
-        Some(probe) if view.has_waited(probe.created, view.grace_period.min(PROBE_LIFETIME / 4)) => {
+        Some(probe) if is_older_than(view.grace_period.min(PROBE_LIFETIME / 4)) => {
             let why = format!("no Advanced StatefulSet controller has acted on {}", probe.handle.name);
             plan.hold("ASTSControllerDown", format!("the migration is held: {why}"));
         }
@@ -127,12 +132,18 @@ fn is_changing_hands(group: &ReplicaGroup) -> bool {
 
 /// The successor is made from the spec and from the pods that run, so neither may be ahead of the StatefulSet.
 fn can_be_released(view: &ClusterView, group: &ReplicaGroup, set: &Workload, plan: &Plan) -> bool {
-    let has_its_turn = || group.ready_target().is_some_and(|target| view.template_waits_for(group, &target).is_none());
+    let is_next = |target| view.template_waits_for(group, &target).is_none() && !view.awaits_ddl_pause(group);
+    let has_its_turn = || group.ready_target().is_some_and(is_next);
     let template_is_due = group.is_current() || (group.mounts_other_claims() && has_its_turn());
     let a_pod_is_leaving = group.any(|one| one.pod.is_some_and(|pod| pod.deleting || !one.in_workload));
     // A restart that hangs may be waiting for this very change: a claim template that works, or a live controller.
     let hangs = set.is_unobserved() || group.in_workload().any(|one| one.pod.is_none_or(|pod| pod.trouble.is_some()));
-    let is_busy = plan.touches(set) || a_pod_is_leaving || (plan.state.restarts(group.component) && !hangs);
+    // The successor has another hash for the same template, so a pod that we have not vouched for would restart.
+    let is_unlabelled = |one: &Replica| one.pod.is_some_and(|pod| pod.ids.cluster_id.is_none());
+    let awaits_labels =
+        set.makes_our_pods() && group.any(|one| one.is_healthy() && !one.outdated && is_unlabelled(one));
+    let is_busy =
+        plan.touches(set) || a_pod_is_leaving || awaits_labels || (plan.state.restarts(group.component) && !hangs);
     group.is_active() && template_is_due && !is_busy
 }
 

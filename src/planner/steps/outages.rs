@@ -1,67 +1,74 @@
 //! Keeps the clocks that say how long each member has been silent.
 //!
 //! Guarantees: the clocks live in the state and not in `status`, so a forged timestamp starts no failover. A member's
-//! or store's clock starts and stops only on PD's word: a member that hangs can make PD hard to reach, and that must
-//! not reset its own clock. Once PD itself has been down, everyone gets the whole period to come back in.
+//! or store's clock starts and ends only on PD's word. While PD is away the clocks stand still: they are not reset, and
+//! nobody is blamed for that time.
 
 use std::collections::BTreeMap;
 
-use crate::cluster::{Component, Role};
-use crate::pd_model::{PdMember, StoreState};
-use crate::planner::observed::Pd;
+use crate::cluster::Role;
+use crate::pd_model::StoreState;
 use crate::planner::plan::Plan;
 use crate::planner::state::Outage;
 use crate::planner::view::{ClusterView, Replica, member_key};
 
+/// What this pass has learnt of one member.
+#[derive(Clone, Copy, PartialEq)]
+enum Sighting {
+    Heard,
+    NoWitness,
+    Silent,
+    /// Silent, in a way that counts towards failover.
+    Down,
+}
+
 pub fn plan(view: &ClusterView, plan: &mut Plan) {
+    let known = if view.pd.is_some() { &view.outages } else { &view.state.outages };
     let mut outages = BTreeMap::new();
-    let mut is_silent = |key: String, counts_as_down: bool| {
-        let known = view.state.outages.get(&key);
-        let silent_since = known.map_or(view.now, |outage| outage.silent_since);
-        let down_since = counts_as_down.then(|| known.and_then(|outage| outage.down_since).unwrap_or(view.now));
-        outages.insert(key, Outage { silent_since, down_since });
-    };
     for group in view.groups.iter().filter(|group| !group.is_suspended()) {
-        if group.component.role() == Role::Quorum {
-            let members = view.pd.iter().flat_map(|pd| &pd.members);
-            let silent = members.filter(|member| member.name.is_empty() || member.alive == Some(false));
-            silent.for_each(|member| is_silent(member_key(member), true));
-            continue;
+        let (role, mut sightings) = (group.component.role(), Vec::new());
+        if !view.knows_members(group.component) {
+            let prefix = if role == Role::Quorum { "member/" } else { "store/" };
+            let kept = known.keys().filter(|key| key.starts_with(prefix) && group.spec.is_some());
+            sightings.extend(kept.map(|key| (key.clone(), Sighting::NoWitness)));
+        } else if role == Role::Quorum {
+            let members = view.pd.iter().flat_map(|pd| &pd.members).filter(|member| member.is_heard() != Some(true));
+            let sighting = |is_heard: Option<bool>| is_heard.map_or(Sighting::NoWitness, |_| Sighting::Down);
+            sightings.extend(members.map(|member| (member_key(member), sighting(member.is_heard()))));
+        } else {
+            let present = group.replicas.iter().filter(|replica| replica.in_workload || replica.live_pod().is_some());
+            let missed = present.map(|one| (one, sighting(view, one))).filter(|(_, seen)| *seen != Sighting::Heard);
+            sightings.extend(missed.filter_map(|(replica, seen)| Some((replica.outage_key()?, seen))));
         }
-        for replica in group.replicas.iter().filter(|replica| replica.in_workload || replica.live_pod().is_some()) {
-            if let Some(key) = replica.outage_key().filter(|_| does_not_answer(view, replica)) {
-                // A dead store that someone has deleted in PD never shows as Down, and needs a spare to drain to.
-                is_silent(
-                    key,
-                    replica.store.is_none() || replica.has_store_in(StoreState::Down) || replica.is_draining(),
-                );
-            }
+        for (key, sighting) in sightings {
+            let outage = brought_up_to_date(known.get(&key), sighting, view);
+            outages.extend(outage.map(|outage| (key, outage)));
         }
     }
-    let unwitnessed = view.state.outages.iter().filter(|(key, _)| pd_may_be_up(view) && has_no_witness(view, key));
-    outages.extend(unwitnessed.map(|(key, outage)| (key.clone(), *outage)));
+    let clocks_stand_still = view.pd.is_none() && !outages.is_empty();
+    plan.state.pd_away_since = clocks_stand_still.then(|| view.state.pd_away_since.unwrap_or(view.now));
     plan.state.outages = outages;
 }
 
-fn does_not_answer(view: &ClusterView, replica: &Replica) -> bool {
-    match replica.store {
-        Some(_) => replica.answers(view.now) == Some(false),
-        // No TiDB is ready without PD, and a spare for one that cannot be scheduled would wait beside it.
-        None => view.pd.is_some() && replica.pod.is_some_and(|pod| pod.node.is_some() && !pod.is_ready()),
+fn sighting(view: &ClusterView, replica: &Replica) -> Sighting {
+    match (replica.store, replica.is_heard) {
+        (_, Some(true) | None) => Sighting::Heard,
+        // A dead store that someone has deleted in PD never shows as Down, and needs a spare to drain to.
+        (Some(_), _) if replica.has_store_in(StoreState::Down) || replica.is_draining() => Sighting::Down,
+        (Some(_), _) => Sighting::Silent,
+        // A spare for a TiDB that cannot be scheduled would wait beside it, and no TiDB is ready without PD.
+        (None, _) if replica.pod.is_none_or(|pod| pod.node.is_none()) => Sighting::Heard,
+        (None, _) if view.pd.is_none() => Sighting::NoWitness,
+        (None, _) => Sighting::Down,
     }
 }
 
-fn pd_may_be_up(view: &ClusterView) -> bool {
-    let pd = view.group(Component::Pd);
-    !matches!(view.seen.pd, Pd::Leaderless) && !pd.is_suspended() && pd.any(Replica::is_ready)
-}
-
-/// Whether PD has said nothing in this pass of the member or store that has this clock.
-fn has_no_witness(view: &ClusterView, key: &str) -> bool {
-    let was_not_probed = |member: &PdMember| member.alive.is_none() && member_key(member) == key;
-    match key.split_once('/') {
-        Some(("member", _)) => view.pd.is_none_or(|pd| pd.members.iter().any(was_not_probed)),
-        Some(("store", _)) => view.stores().is_none() && !view.group(Component::Tikv).is_suspended(),
-        _ => false,
+fn brought_up_to_date(known: Option<&Outage>, sighting: Sighting, view: &ClusterView) -> Option<Outage> {
+    let outage = known.cloned().unwrap_or(Outage { silent_since: view.now, ..Outage::default() });
+    match sighting {
+        Sighting::Heard => None,
+        Sighting::NoWitness => known.cloned(),
+        Sighting::Silent => Some(Outage { down_since: None, ..outage }),
+        Sighting::Down => Some(Outage { down_since: outage.down_since.or(Some(view.now)), ..outage }),
     }
 }

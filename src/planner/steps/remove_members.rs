@@ -24,15 +24,16 @@ pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
     if let Some(what) = awaited(view, group, replica, plan) {
         return plan.wait("ScalingIn", format!("{name} is to leave PD, and waits for {what}"));
     }
-    let Some(member) = replica.member.filter(|member| plan.may_remove(view, member, Some(replica))) else { return };
+    let Some(member) = replica.member else { return };
+    let Some(clearance) = plan.may_remove(view, member, Some(replica)) else { return };
     plan.wait("ScalingIn", format!("{name} is leaving PD"));
     if plan.try_hand_over_the_lead(view, replica) {
-        plan.tell_pd(PdCommand::RemoveMember { id: member.member_id, name: name.clone() });
+        plan.tell_pd(PdCommand::RemoveMember { id: member.member_id, name: name.clone(), clearance });
     }
 }
 
 fn awaited(view: &ClusterView, group: &ReplicaGroup, replica: &Replica, plan: &Plan) -> Option<&'static str> {
-    let may_be_serving = !replica.is_down();
+    let may_be_serving = !replica.is_lost;
     let waits = [
         (replica.member.is_none(), "its volume to be retired"),
         (view.state.joining.is_some() || plan.disturbs_pd(), "another member to join or leave"),

@@ -1,29 +1,28 @@
-//! Restarts the pods that are not on their StatefulSet's template.
+//! Restarts the pods that are not on their StatefulSet's template, and those whose annotation asks for it.
 //!
 //! Guarantees, each with the function that keeps it:
-//! - Of the pods that serve, one is away at a time across the whole cluster ([`next_in_line`]).
-//! - A bad template stops at its first pod ([`template_is_not_failing`]).
-//! - PD keeps its quorum, each region its majority, and TiDB its other servers. This is asked again on every pass until
-//!   the pod is deleted. It cannot hold at a size that tolerates no failure ([`others_can_cover`]).
+//! - Of the pods that may be serving, one is away at a time across the whole cluster ([`next_in_line`]).
+//! - A bad template stops at its first pod ([`failing_template`]).
+//! - The gate is asked on every pass until the pod is deleted ([`restart`]).
 //! - Leaders are moved off first, unless nobody can take them or `evictLeaderTimeout` passes ([`try_move_leaders`]).
 //! - No restart deletes data ([`keeps_its_claims`]).
 //!
-//! An override of the component's rule lifts the second and the third. Outdated pods that are down go first and at
-//! once: that disrupts nothing, and is how a revert heals. For any other, the state's one `restart` entry is taken
-//! here, and `finish_restart` gives it back once the successor has caught up.
+//! An override of the component's rule lifts the second and the third. Pods that are down go first and at once: that
+//! disrupts nothing, and is how a revert heals. For any other, the state's one `restart` entry is taken here, and
+//! `finish_restart` gives it back once the successor has caught up.
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::cluster::{Component, Drain, Role};
-use crate::pd_model::{StoreState, pod_of};
+use crate::cluster::{Component, Drain};
+use crate::pd_model::{PdConfig, StoreState};
 use crate::planner::action::{PdCommand, PodChange, Why};
 use crate::planner::observed::Pod;
 use crate::planner::plan::Plan;
 use crate::planner::state::Restart;
-use crate::planner::view::{ClusterView, Replica, ReplicaGroup, too_few_healthy};
-use crate::safety;
+use crate::planner::view::{ClusterView, Gate, Replica, ReplicaGroup};
+use crate::safety::{Disruption, Objection};
 use crate::values::duration;
-use crate::values::text::{count, echo_name};
+use crate::values::text::count;
 
 /// tidb-operator's default for `evictLeaderTimeout`.
 const EVICTION_TIMEOUT: SignedDuration = SignedDuration::from_mins(1500);
@@ -31,34 +30,50 @@ const EVICTION_TIMEOUT: SignedDuration = SignedDuration::from_mins(1500);
 pub fn plan(view: &ClusterView, plan: &mut Plan) {
     let mut is_under_way = false;
     for group in view.groups.iter().filter(|group| group.is_active()) {
-        if !is_ready_to_roll(group, plan) {
+        if !is_ready_to_roll(view, group, plan) {
             continue;
         }
-        let (down, serving): (Vec<_>, Vec<_>) =
-            group.outdated().filter(keeps_its_claims).partition(|one| view.serves_nobody(one));
-        for pod in down.iter().filter(|replica| !view.is_joining(replica)).filter_map(|replica| replica.pod) {
-            plan.change_pod(pod, PodChange::Delete(Why::OutdatedAndDown));
+        let gate = view.gate(group);
+        let (down, others): (Vec<_>, Vec<_>) = due(group).partition(|replica| replica.is_down());
+        for replica in down.iter().filter(|replica| !view.is_joining(replica)) {
+            if let Some((pod, clearance)) = replica.pod.zip(gate.clears(replica, Disruption::Restart).ok()) {
+                let why = if replica.outdated { Why::OutdatedAndDown } else { Why::Requested };
+                plan.change_pod(pod, PodChange::Delete(why, clearance));
+            }
         }
         let has_its_turn = down.is_empty() && group.is_current() && view.unfinished_before(group).is_none();
-        if has_its_turn && let Some((replica, pod)) = next_in_line(view, group, &serving, plan) {
-            is_under_way |= restart(view, group, replica, pod, plan);
+        if has_its_turn && let Some((replica, pod)) = next_in_line(view, group, &others, plan) {
+            is_under_way |= restart(view, &gate, replica, pod, plan);
         }
     }
     if !is_under_way {
-        give_up(view, plan);
+        hold_or_give_up(view, plan);
     }
 }
 
-fn is_ready_to_roll(group: &ReplicaGroup, plan: &mut Plan) -> bool {
-    let Some((workload, last)) = group.workload.zip(group.outdated().last()) else { return false };
-    let (component, left) = (group.component, count(group.outdated().count() as u64, "pod"));
-    if group.is_rolled_by_hand() {
-        plan.hold("RolledByHand", format!("{component} is OnDelete, and has {left} to delete, such as {}", last.name));
-        return false;
+/// The replicas that are ours to restart.
+fn due<'g, 'a>(group: &'g ReplicaGroup<'a>) -> impl Iterator<Item = &'g Replica<'a>> {
+    let is_ours =
+        |replica: &&Replica| replica.is_asked_to_restart() || (replica.outdated && !group.is_rolled_by_hand());
+    group.replicas.iter().filter(is_ours).filter(keeps_its_claims)
+}
+
+fn is_ready_to_roll(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) -> bool {
+    let Some(workload) = group.workload.filter(|_| group.any(Replica::is_due)) else { return false };
+    let (component, pods) = (group.component, |number: usize| count(number as u64, "pod"));
+    match group.outdated().last().filter(|_| group.is_rolled_by_hand()) {
+        Some(Replica { name, .. }) => {
+            let left = pods(group.outdated().count());
+            plan.hold("RolledByHand", format!("{component} is OnDelete, and has {left} to delete, such as {name}"));
+        }
+        None => {
+            let left = pods(group.replicas.iter().filter(|replica| replica.is_due()).count());
+            plan.wait("Rolling", format!("{component} has {left} to restart"));
+        }
     }
-    plan.wait("Rolling", format!("{component} has {left} to restart"));
+    let gets_a_higher_version = group.is_current() && view.awaits_ddl_pause(group);
     // A pod that is made before the StatefulSet's controller has seen the new template would get the old one.
-    !plan.touches(workload) && !workload.is_unobserved()
+    !plan.touches(workload) && !workload.is_unobserved() && !gets_a_higher_version
 }
 
 /// A claim that is terminating goes as soon as its pod does. One that is retired is `volumes`' to replace.
@@ -70,15 +85,15 @@ fn keeps_its_claims(replica: &&Replica) -> bool {
 fn next_in_line<'r, 'a>(
     view: &ClusterView,
     group: &ReplicaGroup,
-    serving: &[&'r Replica<'a>],
+    due: &[&'r Replica<'a>],
     plan: &Plan,
 ) -> Option<(&'r Replica<'a>, &'a Pod)> {
     let pd_is_busy = view.state.joining.is_some() || plan.disturbs_pd();
     let next = match &view.state.restart {
         _ if pd_is_busy => None,
-        Some(restart) => serving.iter().find(|replica| replica.runs_pod(&restart.pod_uid)),
+        Some(restart) => due.iter().find(|replica| replica.runs_pod(&restart.pod_uid)),
         None if plan.state.restart.is_some() || is_about_to_grow(view, group) => None,
-        None => serving.iter().max_by_key(|replica| urgency(view, group, replica)),
+        None => due.iter().max_by_key(|replica| urgency(view, group, replica)),
     }?;
     Some((next, next.pod?))
 }
@@ -89,91 +104,60 @@ fn is_about_to_grow(view: &ClusterView, group: &ReplicaGroup) -> bool {
     group.component == Component::Pd && group.any(is_untried) && view.unhealthy_member().is_none()
 }
 
-/// Pods that are not fully healthy go first, then the highest ordinal, and PD's leader last.
-fn urgency(view: &ClusterView, group: &ReplicaGroup, replica: &Replica) -> (bool, bool, i64) {
-    let (is_ailing, ordinal) = (!replica.is_fully_healthy(), i64::from(replica.ordinal));
+/// Pods that ail go first, since the gate holds the others for them. Then the highest ordinal, and PD's leader last.
+fn urgency(view: &ClusterView, group: &ReplicaGroup, replica: &Replica) -> ([bool; 3], bool, i64) {
+    let is_ailing = [!replica.is_healthy(), view.lag(replica).is_some(), !replica.is_fully_healthy()];
+    let ordinal = i64::from(replica.ordinal);
     // A StatefulSet's controller gets no further than the first pod that lacks one of its claim templates.
     let lacks_a_claim =
         replica.pod.zip(group.workload).is_some_and(|(pod, set)| pod.claims.len() < set.claim_templates.len());
     if lacks_a_claim { (is_ailing, true, -ordinal) } else { (is_ailing, !view.leads(replica), ordinal) }
 }
 
-/// Checks, takes the entry, moves leaders and deletes, as far as each can be done now. Returns whether the entry stays.
-fn restart(view: &ClusterView, group: &ReplicaGroup, replica: &Replica, pod: &Pod, plan: &mut Plan) -> bool {
-    let verdict = template_is_not_failing(view, group).and_then(|()| others_can_cover(view, group, replica));
-    if let Some(why) = verdict.err().filter(|_| !view.overrides_checks_of(group.component)) {
-        plan.hold("RestartUnsafe", format!("{} is not restarted: {why}", replica.name));
-        // An election passes; starting over for each one would never end.
-        return view.state.restart.is_some() && view.pd.is_none();
-    }
-    let entry = plan.state.restart.get_or_insert_with(|| Restart {
-        component: replica.component,
-        ordinal: replica.ordinal,
-        pod_uid: pod.handle.uid.clone(),
-        since: view.now,
-        leaders: replica.store.map_or(0, |store| store.usage.leader_count),
-        back_since: None,
-    });
+/// Checks, takes the entry, moves leaders and deletes, as far as each can be done now. Returns whether it got on.
+fn restart(view: &ClusterView, gate: &Gate, replica: &Replica, pod: &Pod, plan: &mut Plan) -> bool {
+    let (group, name) = (view.group(replica.component), &replica.name);
+    let failing =
+        failing_template(view, group).filter(|_| replica.outdated && !view.overrides_checks_of(group.component));
+    let clearance = match (failing, gate.clears(replica, Disruption::Restart)) {
+        (None, Ok(clearance)) => clearance,
+        (None, Err(lag @ Objection::Behind { .. })) => {
+            plan.wait("CatchingUp", format!("{name} waits to restart: {lag}"));
+            return false;
+        }
+        (None, Err(objection)) => {
+            plan.hold("RestartUnsafe", format!("{name} is not restarted: {}", gate.explain(&objection)));
+            return false;
+        }
+        (Some(why), _) => {
+            plan.hold("RestartUnsafe", format!("{name} is not restarted: {why}"));
+            return false;
+        }
+    };
+    let leaders = replica.store.map_or(0, |store| store.usage.leader_count);
+    let new = || Restart::new(replica.component, replica.ordinal, pod.handle.uid.clone(), view.now, leaders);
+    let entry = plan.state.restart.get_or_insert_with(new);
+    entry.held_since = None;
     if try_move_leaders(view, group, replica, entry.since, plan) {
-        plan.change_pod(pod, PodChange::Delete(Why::Outdated));
+        plan.change_pod(
+            pod,
+            PodChange::Delete(if replica.outdated { Why::Outdated } else { Why::Requested }, clearance),
+        );
     }
     true
 }
 
-/// Either some pod is healthy on the new template, or none has tried it yet.
-fn template_is_not_failing(view: &ClusterView, group: &ReplicaGroup) -> Result<(), String> {
+/// Why no more pods get the new template: some have tried it, and none of them is healthy.
+fn failing_template(view: &ClusterView, group: &ReplicaGroup) -> Option<String> {
     // A pod that is stranded by a dead node says nothing about the template. Its spare would.
     let is_stranded = |replica: &Replica| {
         let was_replaced = view.state.failures.iter().any(|one| one.spare && replica.is(one.component, one.ordinal));
         let has_spare = was_replaced && group.all(&group.desired, |other| other.pod.is_some());
         replica.pod.is_some_and(|pod| pod.deleting || (pod.node.is_none() && has_spare))
     };
-    match group.in_workload().find(|replica| !replica.outdated && !is_stranded(replica)) {
-        Some(first) if !group.has_proven_template() => {
-            Err(format!("no pod is healthy on the new template yet, and {} {}", first.name, first.trouble()))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn others_can_cover(view: &ClusterView, group: &ReplicaGroup, replica: &Replica) -> Result<(), String> {
-    match group.component.role() {
-        Role::Quorum => pd_keeps_its_quorum(view, group, replica),
-        Role::Store => regions_keep_their_majority(view, group, replica),
-        Role::Stateless => other_servers_serve(view, group, replica),
-    }
-}
-
-fn pd_keeps_its_quorum(view: &ClusterView, group: &ReplicaGroup, replica: &Replica) -> Result<(), String> {
-    let Some(pd) = view.pd else {
-        // Two reasons for PD to be out of reach that a restart may cure, and that put no quorum at risk: a lone member
-        // after a switch to TLS, and members that all listen in pods that a sidecar keeps out of the Service.
-        let is_kept_out = |one: &Replica| one.is_ready() && one.pod.is_some_and(|pod| !pod.all_ready);
-        let only_a_restart_helps = group.in_workload().count() == 1 || group.in_workload().all(is_kept_out);
-        return if only_a_restart_helps { Ok(()) } else { Err(view.pd_trouble()) };
-    };
-    let others = view.pd_members_but(replica.member_id());
-    if safety::pd_may_restart(&others, pd.members.len()) { Ok(()) } else { Err(too_few_healthy(&others)) }
-}
-
-fn regions_keep_their_majority(view: &ClusterView, group: &ReplicaGroup, replica: &Replica) -> Result<(), String> {
-    view.stores().ok_or_else(|| view.pd_trouble())?;
-    let others = view.stores_of(group).filter(|(store, _)| Some(store.meta.id) != replica.member_id());
-    let others =
-        others.map(|(store, own)| (store, own.map_or(store.meta.state == StoreState::Up, Replica::is_healthy)));
-    safety::stores_allow_restart(others).map_err(|store| {
-        let (id, pod) = (store.meta.id, echo_name(pod_of(&store.meta.address)));
-        format!("store {id} ({pod}) is unhealthy, and may hold replicas of the same regions")
-    })
-}
-
-fn other_servers_serve(view: &ClusterView, group: &ReplicaGroup, replica: &Replica) -> Result<(), String> {
-    let has_spare = |other: &Replica| view.state.failures.iter().any(|one| other.is(one.component, one.ordinal));
-    // One that cannot be scheduled has never served, and says nothing about the new template.
-    let has_served = |other: &Replica| other.pod.is_none_or(|pod| pod.node.is_some());
-    let is_missed = |other: &&Replica| !other.is_healthy() && has_served(other) && !has_spare(other);
-    let missed = group.in_workload().filter(|other| other.ordinal != replica.ordinal).find(is_missed);
-    missed.map_or(Ok(()), |other| Err(format!("{} {}", other.name, other.trouble())))
+    let first = group.in_workload().find(|replica| !replica.outdated && !is_stranded(replica))?;
+    (!group.has_proven_template())
+        .then(|| format!("no pod is healthy on the new template yet, and {} {}", first.name, first.trouble()))
 }
 
 /// Returns whether the pod may go now.
@@ -197,7 +181,7 @@ fn try_move_leaders(
 /// The state lists an eviction before PD is asked for it, so that `end_evictions` finds every one of ours.
 fn try_evict_leaders(view: &ClusterView, group: &ReplicaGroup, replica: &Replica, plan: &mut Plan) -> bool {
     let Some((pd, store)) = view.pd.zip(replica.store) else { return true };
-    let regions_have_followers = pd.needed.as_ref().is_none_or(|needed| needed.tikv > 1);
+    let regions_have_followers = pd.config.as_ref().and_then(PdConfig::max_replicas).is_none_or(|count| count > 1);
     let another_can_lead = group.any(|other| other.ordinal != replica.ordinal && other.has_store_in(StoreState::Up));
     let (id, leaders) = (store.meta.id, store.usage.leader_count);
     let is_evicting = pd.evicting.as_ref().map(|evicting| evicting.contains(&id));
@@ -213,12 +197,20 @@ fn try_evict_leaders(view: &ClusterView, group: &ReplicaGroup, replica: &Replica
     false
 }
 
-/// Frees the entry of a pod that is no longer to be deleted, so that its eviction ends and others get a turn.
-fn give_up(view: &ClusterView, plan: &mut Plan) {
-    let Some(replica) = view.about_to_restart() else { return };
+/// For a pod that has the entry and cannot go now. Passing trouble must not set its eviction's clock back, and lasting
+/// trouble must not keep the entry from others, or the leaders off its store.
+fn hold_or_give_up(view: &ClusterView, plan: &mut Plan) {
+    let Some((replica, entry)) = view.about_to_restart().zip(plan.state.restart.as_mut()) else { return };
+    let group = view.group(replica.component);
+    let is_due = group.is_active() && due(group).any(|one| one.ordinal == replica.ordinal);
     // Then the entry must stay until the successor is healthy.
-    let goes_as_down = replica.outdated && view.serves_nobody(replica);
-    if !goes_as_down {
+    if is_due && replica.is_down() {
+        return;
+    }
+    let is_overtaken = view.groups_before(group).any(|earlier| due(earlier).any(|one| !one.is_down()));
+    // No eviction can be ended while PD is away.
+    entry.held_since = view.pd.map(|_| entry.held_since.unwrap_or(view.now));
+    if !is_due || is_overtaken || entry.held_since.is_some_and(|since| view.has_waited(since, view.long_silence())) {
         plan.state.restart = None;
     }
 }

@@ -8,7 +8,7 @@
 use crate::cluster::Role;
 use crate::planner::action::WorkloadChange;
 use crate::planner::plan::Plan;
-use crate::planner::view::{ClusterView, ReplicaGroup};
+use crate::planner::view::{ClusterView, Replica, ReplicaGroup};
 use crate::values::Ordinals;
 use crate::values::text::count;
 
@@ -16,7 +16,9 @@ pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
     let Some(workload) = group.workload else { return };
     let (component, key) = (group.component, group.component.key());
     if group.spec.is_none() && workload.ordinals.is_empty() {
-        plan.change_workload(workload, WorkloadChange::Delete);
+        if let Ok(clearance) = view.gate(group).clears_stop_of(group.replicas.iter().filter(has_live_pod)) {
+            plan.change_workload(workload, WorkloadChange::Delete(clearance));
+        }
     } else if group.spec.is_none() && !view.may_be_dropped(group) {
         let message = format!("spec.{key} is gone while its pods run: put it back, and scale it to 0 first");
         plan.hold("ComponentRemoved", message);
@@ -29,10 +31,18 @@ pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
     let is_stateless = component.role() == Role::Stateless;
     let awaits_additions = is_stateless && !group.has_its_additions();
     if kept != workload.ordinals && !awaits_additions {
-        plan.change_workload(workload, WorkloadChange::Scale { ordinals: kept, tampered: workload.tampered });
+        let (gate, removed) = (view.gate(group), workload.ordinals.without(&kept));
+        match gate.clears_stop_of(group.replicas.iter().filter(|replica| removed.contains(replica.ordinal))) {
+            Ok(clearance) => plan.change_workload(workload, WorkloadChange::Shrink(removed, clearance)),
+            Err(why) => plan.hold("RemovalUnsafe", format!("{component} does not shrink: {}", gate.explain(&why))),
+        }
     }
     let shrinks = !workload.ordinals.without(&staying).is_empty();
     if shrinks && (is_stateless || waiting.is_empty()) {
         plan.wait("ScalingIn", format!("{component} shrinks to {}", count(staying.len(), "pod")));
     }
+}
+
+fn has_live_pod(replica: &&Replica) -> bool {
+    replica.live_pod().is_some()
 }

@@ -29,7 +29,7 @@ pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
     }
     let ordinals = grown(view, group, &workload.ordinals, plan);
     if ordinals != workload.ordinals {
-        plan.change_workload(workload, WorkloadChange::Scale { ordinals, tampered: workload.tampered });
+        plan.change_workload(workload, WorkloadChange::Grow(ordinals.without(&workload.ordinals)));
     }
 }
 
@@ -47,6 +47,7 @@ fn create(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
     let pods_are_free = group.pods().all(|pod| !pod.owned || pod.deleting);
     let kind_is_stored = view.state.workload.is_some();
     let is_ready = pods_are_free && kind_is_stored && (has_services || !running.is_empty());
+    let is_ready = is_ready && !(view.awaits_ddl_pause(group) && view.unfinished_before(group).is_none());
     let Some(target) = group.ready_target().filter(|_| is_ready) else { return };
     let ordinals = grown(view, group, &running.fitted_to(kind), plan);
     if !ordinals.is_empty() || group.desired.is_empty() {

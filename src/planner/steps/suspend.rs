@@ -10,6 +10,7 @@ use crate::cluster::Component;
 use crate::planner::action::{PodChange, Why, WorkloadChange};
 use crate::planner::plan::Plan;
 use crate::planner::view::{ClusterView, ReplicaGroup};
+use crate::safety::Disruption;
 
 pub fn plan(view: &ClusterView, plan: &mut Plan) {
     let to_stop = view.groups.iter().filter(|group| group.is_suspended() && !group.is_absent());
@@ -20,12 +21,21 @@ pub fn plan(view: &ClusterView, plan: &mut Plan) {
         return plan.hold("SuspendUnsafe", "PD is not suspended while TiKV or TiFlash runs; suspend those too");
     }
     plan.wait("Suspending", format!("{} is stopping", group.component));
+    let gate = view.gate(group);
     match group.workload {
         Some(workload) if workload.deleting => {}
-        Some(workload) => plan.change_workload(workload, WorkloadChange::Delete),
+        Some(workload) => {
+            if let Ok(clearance) = gate.clears_stop_of(group.replicas.iter()) {
+                plan.change_workload(workload, WorkloadChange::Delete(clearance));
+            }
+        }
         None => {
-            let orphans = group.pods().filter(|pod| !pod.owned && !pod.deleting);
-            orphans.for_each(|pod| plan.change_pod(pod, PodChange::Delete(Why::Suspended)));
+            for replica in &group.replicas {
+                let orphan = replica.live_pod().filter(|pod| !pod.owned);
+                if let Some((pod, clearance)) = orphan.zip(gate.clears(replica, Disruption::Stop).ok()) {
+                    plan.change_pod(pod, PodChange::Delete(Why::Suspended, clearance));
+                }
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Guarantees: a template names only a ConfigMap that is there. A component gets its new template only when those
 //! before it have finished rolling, since any pod that is made from then on will run it. A revert never waits, nor does
 //! a component whose restarted pod is unwell. One with a member down waits only if it would change version first.
+//! TiDB gets a higher version only once `pause_ddl` has been answered.
 
 use crate::planner::action::{Action, WorkloadChange};
 use crate::planner::plan::Plan;
@@ -26,6 +27,9 @@ pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
         }
         if let Some(earlier) = view.template_waits_for(group, &target) {
             return plan.wait("Rolling", format!("{component} is updated after {earlier}"));
+        }
+        if view.awaits_ddl_pause(group) {
+            return;
         }
     }
     if group.ready_target().is_none() {

@@ -13,6 +13,7 @@ use crate::planner::action::{ClaimChange, PodChange, Why};
 use crate::planner::observed::Claim;
 use crate::planner::plan::Plan;
 use crate::planner::view::{ClusterView, Replica, ReplicaGroup};
+use crate::safety::Disruption;
 use crate::values::text::echo_name;
 
 pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
@@ -31,7 +32,9 @@ pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
                     plan.change_claim(claim, ClaimChange::ReclaimPolicy { volume, policy });
                 }
                 _ if is_obsolete && (is_reclaimed || is_in_the_way(view, group, replica)) => {
-                    plan.change_claim(claim, ClaimChange::Delete);
+                    if let Ok(clearance) = view.gate(group).clears_deletion_of_claims(replica) {
+                        plan.change_claim(claim, ClaimChange::Delete(clearance));
+                    }
                 }
                 Some(_) if replica.in_workload && !claim.retired => grow(view, group, template, claim, plan),
                 None if replica.in_workload => explain_unbound(group, replica, template, claim, plan),
@@ -39,7 +42,7 @@ pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
             }
         }
         if group.is_active() {
-            replace_pod(view, replica, plan);
+            replace_pod(view, group, replica, plan);
         }
     }
 }
@@ -65,17 +68,22 @@ fn is_in_the_way(view: &ClusterView, group: &ReplicaGroup, replica: &Replica) ->
 }
 
 /// A StatefulSet makes new claims only together with a new pod.
-fn replace_pod(view: &ClusterView, replica: &Replica, plan: &mut Plan) {
+fn replace_pod(view: &ClusterView, group: &ReplicaGroup, replica: &Replica, plan: &mut Plan) {
     let Some(pod) = replica.live_pod().filter(|_| replica.in_workload) else { return };
     let retired_claims_are_going =
         replica.has_retired_claim() && replica.claims().all(|one| !one.retired || one.deleting);
+    let mut delete = |why| {
+        if let Ok(clearance) = view.gate(group).clears(replica, Disruption::Restart) {
+            plan.change_pod(pod, PodChange::Delete(why, clearance));
+        }
+    };
     if pod.node.is_none() {
         if replica.lacks_claims() {
-            plan.change_pod(pod, PodChange::Delete(Why::VolumeMissing));
+            delete(Why::VolumeMissing);
         }
     } else if retired_claims_are_going {
         if view.knows_members(replica.component) && replica.member_id().is_none() {
-            plan.change_pod(pod, PodChange::Delete(Why::VolumeRetired));
+            delete(Why::VolumeRetired);
         }
     } else if let Some(claim) = replica.claims().find(|claim| claim.deleting && !claim.retired) {
         let (claim, pod) = (&claim.handle.name, &replica.name);

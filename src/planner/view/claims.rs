@@ -51,6 +51,14 @@ impl ClusterView<'_> {
         let is_tombstone = store.meta.state == StoreState::Tombstone;
         is_tombstone.then(|| format!("store {id} is a tombstone in cluster {}", pd.cluster_id))
     }
+
+    /// Whether we were draining the claim's store, and PD has dropped it, as it does at once with the tombstone of one
+    /// that has long been dead. That is no proof, since a PD that was rebuilt lacks a store until it starts.
+    pub fn is_forgotten(&self, replica: &Replica, claim: &Claim) -> bool {
+        let Some((id, stores)) = claim.ids.member_id.zip(self.stores()) else { return false };
+        let is_unlisted = !stores.is_empty() && stores.iter().all(|store| store.meta.id != id);
+        replica.component.role() == Role::Store && self.state.draining.contains(&id) && is_unlisted && replica.is_down()
+    }
 }
 
 /// Whether the member or store at the replica's address has run on this very claim. Matching names are no evidence.

@@ -1,14 +1,12 @@
 //! One component's StatefulSet and replicas.
 
-use std::collections::BTreeMap;
-
-use jiff::SignedDuration;
+use jiff::Timestamp;
 
 use super::replica::Replica;
 use crate::cluster::{Component, Resolved, WorkloadKind};
 use crate::pd_model::StoreState;
 use crate::planner::desired::DesiredComponent;
-use crate::planner::observed::{Observation, PdCluster, Pod, Workload};
+use crate::planner::observed::{Observation, PdCluster, Pod, Wish, Workload};
 use crate::planner::state::{Failure, State};
 use crate::values::{MAX_SLOTS, Ordinals, parse_slots};
 
@@ -35,13 +33,7 @@ pub struct ReplicaGroup<'a> {
 }
 
 impl<'a> ReplicaGroup<'a> {
-    pub(super) fn new(
-        component: Component,
-        seen: &'a Observation,
-        state: &State,
-        pd: Option<&'a PdCluster>,
-        grace_period: SignedDuration,
-    ) -> Self {
+    pub(super) fn new(component: Component, seen: &'a Observation, state: &State, pd: Option<&'a PdCluster>) -> Self {
         let cluster = &*seen.cluster;
         let name = component.set_name(cluster.name());
         let named = seen.objects.workloads.iter().filter(|set| set.handle.name == name);
@@ -59,18 +51,14 @@ impl<'a> ReplicaGroup<'a> {
         }
         let desired = first(count);
 
+        let (spec, rendered) = (cluster.component(component), seen.desired.components.get(&component));
         let mut replicas = sort_by_ordinal(component, seen, pd);
         for replica in &mut replicas {
             let set = workload.filter(|set| set.ordinals.contains(replica.ordinal));
-            let is_behind = |(pod, set): (&Pod, &Workload)| {
-                pod.revision != set.revision || pod.claims.len() < set.claim_templates.len()
-            };
             (replica.desired, replica.in_workload) = (desired.contains(replica.ordinal), set.is_some());
-            replica.outdated = replica.live_pod().zip(set).is_some_and(is_behind);
-            let outage = replica.outage_key().and_then(|key| state.outages.get(&key));
-            replica.health = replica.judge(seen.now, outage, grace_period);
+            replica.outdated = replica.live_pod().zip(set).is_some_and(|(pod, set)| pod.is_outdated(set));
+            replica.wish = replica.live_pod().filter(|_| set.is_some()).and_then(|pod| wish(pod, spec, seen.now));
         }
-        let (spec, rendered) = (cluster.component(component), seen.desired.components.get(&component));
         Self { seen, component, spec, rendered, workload, kind, asked, desired, failures, replicas }
     }
 
@@ -144,11 +132,21 @@ impl<'a> ReplicaGroup<'a> {
     }
 }
 
+/// An annotation that comes from the spec is on each successor too, which would restart for ever.
+fn wish(pod: &Pod, spec: Option<Resolved<'_>>, now: Timestamp) -> Option<Wish> {
+    let request = pod.request.as_ref().filter(|request| request.until.is_none_or(|until| now < until))?;
+    request.wish.ok().filter(|_| spec.is_some_and(|spec| !spec.pod_annotations().contains_key(request.key)))
+}
+
 fn sort_by_ordinal<'a>(component: Component, seen: &'a Observation, pd: Option<&'a PdCluster>) -> Vec<Replica<'a>> {
-    let (cluster, mut replicas) = (&*seen.cluster, BTreeMap::new());
+    let (cluster, mut replicas) = (&*seen.cluster, Vec::<Replica>::new());
     let mut at = |ordinal: Option<u32>, fill: &mut dyn FnMut(&mut Replica<'a>)| {
         if let Some(ordinal) = ordinal.filter(|ordinal| *ordinal < ORDINAL_LIMIT) {
-            fill(replicas.entry(ordinal).or_insert_with(|| Replica::blank(cluster.name(), component, ordinal)));
+            let place = replicas.binary_search_by_key(&ordinal, |replica| replica.ordinal).unwrap_or_else(|place| {
+                replicas.insert(place, Replica::blank(cluster.name(), component, ordinal));
+                place
+            });
+            fill(&mut replicas[place]);
         }
     };
     for pod in seen.objects.pods.iter().filter(|pod| pod.component == component) {
@@ -166,11 +164,13 @@ fn sort_by_ordinal<'a>(component: Component, seen: &'a Observation, pd: Option<&
     let stores = pd.and_then(|pd| pd.stores.as_deref()).unwrap_or_default();
     for store in stores.iter().filter(|store| store.component() == Some(component)) {
         at(cluster.ordinal_at(component, &store.meta.address), &mut |replica| match store.meta.state {
-            StoreState::Tombstone => replica.has_tombstone = true,
+            StoreState::Tombstone => {
+                replica.tombstone = replica.tombstone.filter(|known| known.meta.id > store.meta.id).or(Some(store));
+            }
             // A store that was deleted by force shares its address with its successor until it is empty.
             _ if replica.store.is_some_and(|known| known.meta.id > store.meta.id) => {}
             _ => replica.store = Some(store),
         });
     }
-    replicas.into_values().collect()
+    replicas
 }

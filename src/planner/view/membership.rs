@@ -4,10 +4,8 @@ use super::ClusterView;
 use super::group::ReplicaGroup;
 use super::replica::Replica;
 use crate::cluster::Component;
-use crate::facts::Member;
 use crate::pd_model::{PdMember, Store};
 use crate::planner::observed::Claim;
-use crate::values::text::list;
 
 impl<'a> ClusterView<'a> {
     /// One of our own needs both PD and Kubernetes to vouch for it.
@@ -20,12 +18,6 @@ impl<'a> ClusterView<'a> {
         self.pd?.members.iter().find(|member| !self.is_healthy(member))
     }
 
-    /// PD's members without this one, as `safety` takes them.
-    pub fn pd_members_but(&self, member_id: Option<u64>) -> Vec<Member> {
-        let others = self.pd.iter().flat_map(|pd| &pd.members).filter(|member| Some(member.member_id) != member_id);
-        others.map(|member| Member::new(&member.description(), None, self.is_healthy(member))).collect()
-    }
-
     pub fn leads(&self, replica: &Replica) -> bool {
         replica.member.zip(self.pd).is_some_and(|(member, pd)| member.member_id == pd.leader)
     }
@@ -34,7 +26,8 @@ impl<'a> ClusterView<'a> {
     pub fn next_leader_after(&self, replica: &Replica) -> Option<(&Replica<'a>, &'a PdMember)> {
         let others = self.group(Component::Pd).replicas.iter().filter(|other| other.ordinal != replica.ordinal);
         let able = others.filter(|other| self.leads(replica) && other.is_healthy());
-        let heir = able.min_by_key(|other| (self.is_loading(other), !other.desired, other.outdated))?;
+        let heir =
+            able.min_by_key(|other| (self.is_loading(other), other.wish.is_some(), !other.desired, other.outdated))?;
         Some((heir, heir.member?))
     }
 
@@ -43,7 +36,9 @@ impl<'a> ClusterView<'a> {
         let Some((pd, member)) = self.pd.zip(replica.member) else { return false };
         // Without region storage a follower loads nothing, and says so for as long as it follows.
         let storage = pd.config.as_ref().and_then(|config| config.get("pd-server.use-region-storage"));
-        pd.loading.contains(&member.member_id) && storage.is_none_or(|is_on| is_on != "false")
+        // Nor is there anything to load before the first store has registered.
+        let is_bootstrapped = self.stores().is_none_or(|stores| !stores.is_empty());
+        pd.loading.contains(&member.member_id) && is_bootstrapped && storage.is_none_or(|is_on| is_on != "false")
     }
 
     /// Whether a PD pod could join now: it is wanted, and runs its script, on the right template and blank claims.
@@ -71,13 +66,5 @@ impl<'a> ClusterView<'a> {
     ) -> impl Iterator<Item = (&'a Store, Option<&'g Replica<'a>>)> {
         let live = self.stores().unwrap_or_default().iter().filter(|store| store.is_live(group.component));
         live.map(|store| (store, group.replica_of(store.meta.id)))
-    }
-}
-
-/// Why the other members are no quorum, to end a message.
-pub fn too_few_healthy(others: &[Member]) -> String {
-    match list(others.iter().filter(|other| !other.is_healthy()).map(|other| &other.name)) {
-        names if names.is_empty() => "it is PD's last member".into(),
-        names => format!("PD would have no healthy majority, with {names} unhealthy"),
     }
 }

@@ -3,32 +3,41 @@
 //! The observation is sorted into a [`ReplicaGroup`] for each component, with a [`Replica`] for each ordinal.
 
 mod claims;
+mod gate;
 mod group;
+mod health;
 mod membership;
 mod ordinals;
 mod replica;
 mod rollout;
+mod upgrade;
+
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
+pub use self::gate::Gate;
 pub use self::group::{ORDINAL_LIMIT, ReplicaGroup};
-pub use self::membership::too_few_healthy;
 pub use self::replica::{Replica, member_key};
+pub use self::upgrade::can_pause_ddl;
 use super::observed::{Claim, Observation, Pd, PdCluster};
-use super::state::State;
-use crate::cluster::{Component, Role};
+use super::state::{Outage, State};
+use crate::cluster::{Component, Role, keys};
 use crate::pd_model::Store;
+use crate::values::text::echo_name;
 
 pub struct ClusterView<'a> {
     pub seen: &'a Observation,
     pub now: Timestamp,
     /// As stored.
     pub state: State,
+    /// The state's, with the time for which PD has been away taken off their clocks.
+    pub outages: BTreeMap<String, Outage>,
     /// The id of the PD cluster that the volumes or the state remember.
     pub cluster_id: Option<u64>,
     /// PD's answer, if it has a leader and is that cluster.
     pub pd: Option<&'a PdCluster>,
-    /// How long a join may take, and a member be silent, before we act on it.
+    /// How long a pod may take to start and to join before we act on it.
     pub grace_period: SignedDuration,
     /// In the order in which they are rolled.
     pub groups: Vec<ReplicaGroup<'a>>,
@@ -45,10 +54,12 @@ impl<'a> ClusterView<'a> {
         let start_timeout = seen.cluster.spec.pd.as_ref().and_then(|pd| pd.start_timeout).filter(|given| *given > 0);
         let grace_period = SignedDuration::from_secs(start_timeout.unwrap_or(30).saturating_mul(2));
         let grace_period = grace_period.min(seen.settings.failover_period);
-        let group = |component| ReplicaGroup::new(component, seen, &state, pd, grace_period);
-        let mut groups: Vec<_> = Component::managed().map(group).collect();
+        let outages = health::without_time_away(&state.outages, state.pd_away_since, seen.now);
+        let mut groups: Vec<_> = Component::managed().map(|one| ReplicaGroup::new(one, seen, &state, pd)).collect();
         groups.sort_by_key(|group| group.component.row().place_in_roll);
-        Self { seen, now: seen.now, state, cluster_id, pd, grace_period, groups }
+        let view = Self { seen, now: seen.now, state, outages, cluster_id, pd, grace_period, groups: Vec::new() };
+        groups.iter_mut().flat_map(|group| &mut group.replicas).for_each(|replica| view.judge(replica));
+        Self { groups, ..view }
     }
 
     pub fn group(&self, component: Component) -> &ReplicaGroup<'a> {
@@ -97,6 +108,14 @@ impl<'a> ClusterView<'a> {
             let name = &set.handle.name;
             let message = format!("tidb-guard did not create StatefulSet {name}, and leaves this cluster alone");
             return Some(("ForeignStatefulSet", message));
+        }
+        if let Some(twin) = &self.seen.objects.twin {
+            let (label, value) = (keys::INSTANCE_LABEL, echo_name(self.seen.cluster.instance()));
+            let message = format!(
+                "TidbCluster {twin} has the same label {label}={value}, so each one's Services reach the other's pods; \
+                 both are left alone until one is deleted"
+            );
+            return Some(("IdentityShared", message));
         }
         self.seen.desired.refusal.clone()
     }

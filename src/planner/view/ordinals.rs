@@ -100,7 +100,7 @@ impl<'a> ClusterView<'a> {
         if self.holds_data(replica) || may_be_joining {
             return false;
         }
-        let has_left = replica.has_retired_claim() || replica.has_tombstone;
+        let has_left = replica.has_retired_claim() || replica.tombstone.is_some();
         match self.knows_members(replica.component) {
             // A server that is ready and unlisted is about to be listed.
             true => has_left || !replica.is_ready(),
@@ -110,12 +110,7 @@ impl<'a> ClusterView<'a> {
 
     /// Whether PD's pods may stop and keep their membership: the spec says 0, and PD is down or may be taken down.
     fn may_stop_pd(&self, group: &ReplicaGroup) -> bool {
-        let is_down = match &self.seen.pd {
-            Pd::Unknown(_) => !group.any(Replica::is_ready),
-            Pd::Leaderless => true,
-            Pd::Up(_) => false,
-        };
-        group.desired.is_empty() && (is_down || self.overrides_checks_of(Component::Pd))
+        group.desired.is_empty() && (self.pd_has_no_leader() || self.overrides_checks_of(Component::Pd))
     }
 }
 

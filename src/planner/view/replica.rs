@@ -1,25 +1,12 @@
 //! One ordinal of one component: its pod, its claims, and the PD member or store at its address.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use crate::cluster::{Component, Role};
+use crate::facts::Health;
 use crate::pd_model::{PdMember, Store, StoreState};
-use crate::planner::observed::{Claim, Pod};
-use crate::planner::state::Outage;
+use crate::planner::observed::{Claim, Pod, Wish};
 use crate::render::marks::Grant;
-
-/// PD calls a store Offline whether it runs or not. Three missed heartbeats tell, with room for clocks to differ.
-const OFFLINE_SILENCE: SignedDuration = SignedDuration::from_secs(45);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Health {
-    /// Kubernetes and PD both say that it serves.
-    Healthy,
-    /// It serves nobody, so replacing it disrupts nothing.
-    Down,
-    /// It neither counts towards a quorum nor may be replaced freely.
-    Unsure,
-}
 
 #[derive(Debug)]
 pub struct Replica<'a> {
@@ -38,15 +25,26 @@ pub struct Replica<'a> {
     pub member: Option<&'a PdMember>,
     /// Never a tombstone.
     pub store: Option<&'a Store>,
-    pub has_tombstone: bool,
+    /// The latest at its address.
+    pub tombstone: Option<&'a Store>,
+    /// What its pod's annotation asks for.
+    pub wish: Option<Wish>,
+    /// Whether PD hears from it. `None` if PD cannot tell.
+    pub is_heard: Option<bool>,
     pub health: Health,
+    /// Down, or long missed by PD though its pod is Ready. It is not waited for, and the gate still protects it.
+    pub is_lost: bool,
 }
 
 impl<'a> Replica<'a> {
     pub(super) fn blank(cluster: &str, component: Component, ordinal: u32) -> Self {
         let (name, health) = (component.pod_name(cluster, ordinal), Health::Down);
-        let (desired, in_workload, outdated, has_tombstone, pod, claims, member, store) = Default::default();
+        let (desired, in_workload, outdated, tombstone, pod, claims, member, store) = Default::default();
+        let (wish, is_heard, is_lost) = Default::default();
         Self {
+            wish,
+            is_heard,
+            is_lost,
             component,
             ordinal,
             name,
@@ -57,7 +55,7 @@ impl<'a> Replica<'a> {
             claims,
             member,
             store,
-            has_tombstone,
+            tombstone,
             health,
         }
     }
@@ -109,8 +107,22 @@ impl<'a> Replica<'a> {
         self.pod.is_some_and(Pod::is_ready)
     }
 
+    /// Whether its pod is to be replaced.
+    pub fn is_due(&self) -> bool {
+        self.outdated || self.is_asked_to_restart()
+    }
+
+    pub fn is_asked_to_restart(&self) -> bool {
+        self.wish == Some(Wish::Restart)
+    }
+
+    /// The last sign that its server was alive: that it began to listen, or sent a heartbeat.
+    pub fn last_sign_of_life(&self) -> Option<Timestamp> {
+        self.pod.and_then(|pod| pod.ready_since).max(self.store.and_then(Store::last_heartbeat))
+    }
+
     pub fn is_healthy(&self) -> bool {
-        self.health == Health::Healthy
+        self.health == Health::Serving
     }
 
     pub fn is_down(&self) -> bool {
@@ -143,41 +155,6 @@ impl<'a> Replica<'a> {
             Role::Quorum => self.member.map(member_key),
             Role::Store => self.store.map(|store| format!("store/{}", store.meta.id)),
             Role::Stateless => Some(format!("{}/{}", self.component.key(), self.ordinal)),
-        }
-    }
-
-    /// Whether PD hears from it. `None` if PD lists nothing here, or cannot tell.
-    pub fn answers(&self, now: Timestamp) -> Option<bool> {
-        if let Some(member) = self.member {
-            return if member.name.is_empty() { Some(false) } else { member.alive };
-        }
-        let store = self.store?;
-        match store.meta.state {
-            StoreState::Up => Some(true),
-            StoreState::Offline => Some(now.duration_since(store.last_heartbeat()?) < OFFLINE_SILENCE),
-            StoreState::Disconnected | StoreState::Down => Some(false),
-            StoreState::Tombstone | StoreState::Unknown => None,
-        }
-    }
-
-    /// Either witness alone can be wrong: PD shows a killed store as Up for 20 s, and healthy ones as Disconnected
-    /// after an election, and a node that loses the API server takes its pods' readiness with it.
-    pub(super) fn judge(&self, now: Timestamp, outage: Option<&Outage>, grace_period: SignedDuration) -> Health {
-        let Some(pod) = self.pod.filter(|pod| pod.running) else { return Health::Down };
-        let answers = if self.component.role() == Role::Stateless { Some(pod.is_ready()) } else { self.answers(now) };
-        let last_heartbeat = self.store.and_then(Store::last_heartbeat);
-        let heard_from_this_pod = last_heartbeat.is_none_or(|at| Some(at) >= pod.ready_since);
-        // We look only now and then, so two bad moments are not yet one long silence.
-        let is_long_silent = outage.is_some_and(|outage| {
-            let signs_of_life = [pod.ready_since, last_heartbeat].into_iter().flatten();
-            now.duration_since(signs_of_life.fold(outage.silent_since, Timestamp::max)) >= grace_period
-        });
-        match (pod.is_ready(), answers) {
-            (true, Some(true)) if heard_from_this_pod => Health::Healthy,
-            (false, None) if pod.out_of_touch && !pod.deleting => Health::Unsure,
-            (false, None | Some(false)) => Health::Down,
-            (true, Some(false)) if is_long_silent => Health::Down,
-            _ => Health::Unsure,
         }
     }
 

@@ -77,7 +77,7 @@ impl<'a> ReplicaGroup<'a> {
 }
 
 impl<'a> ClusterView<'a> {
-    fn groups_before(&self, group: &ReplicaGroup) -> impl Iterator<Item = &ReplicaGroup<'a>> {
+    pub fn groups_before(&self, group: &ReplicaGroup) -> impl Iterator<Item = &ReplicaGroup<'a>> {
         self.groups.iter().take_while(|earlier| earlier.component != group.component)
     }
 
@@ -105,7 +105,7 @@ impl<'a> ClusterView<'a> {
         let is_revert = group.workload.is_some_and(|set| set.revision != *target)
             && group.pods().any(|pod| pod.revision == *target);
         let would_upgrade_first = group.changes_image() && self.groups_before(group).any(ReplicaGroup::changes_image);
-        let may_mend_a_member = group.in_workload().any(Replica::is_down) && !would_upgrade_first;
+        let may_mend_a_member = group.in_workload().any(|replica| replica.is_lost) && !would_upgrade_first;
         let is_repair = is_stuck || is_revert || may_mend_a_member;
         if is_repair || !group.has_pods() { None } else { self.unfinished_before(group) }
     }
@@ -114,22 +114,5 @@ impl<'a> ClusterView<'a> {
     pub fn about_to_restart(&self) -> Option<&Replica<'a>> {
         let restart = self.state.restart.as_ref()?;
         self.group(restart.component).replica(restart.ordinal).filter(|replica| replica.runs_pod(&restart.pod_uid))
-    }
-
-    /// Whether restarting the replica disrupts nothing.
-    pub fn serves_nobody(&self, replica: &Replica) -> bool {
-        replica.is_down() || self.has_broken_pd(replica)
-    }
-
-    /// A PD that does not answer cannot say who is unwell. If all its pods have long been up, it is the one that we
-    /// restarted.
-    fn has_broken_pd(&self, replica: &Replica) -> bool {
-        let is_of_the_restart = self.state.restart.as_ref().is_some_and(|one| replica.is(one.component, one.ordinal));
-        let was_restarted = is_of_the_restart && self.about_to_restart().is_none();
-        let has_long_been_up = |other: &Replica| {
-            other.pod.and_then(|pod| pod.ready_since).is_some_and(|since| self.has_waited(since, self.grace_period))
-        };
-        let pd_is_silent = self.pd.is_none() && self.group(Component::Pd).in_workload().all(has_long_been_up);
-        replica.component == Component::Pd && was_restarted && pd_is_silent
     }
 }

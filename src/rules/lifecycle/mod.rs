@@ -2,6 +2,7 @@
 
 mod component_removed;
 mod identity_change;
+mod identity_shared;
 mod suspend_unsafe;
 mod tls_toggle;
 mod version_downgrade;
@@ -13,6 +14,7 @@ pub const FAMILY: super::Family = super::Family {
         &version_downgrade::RULE,
         &component_removed::RULE,
         &identity_change::RULE,
+        &identity_shared::RULE,
         &suspend_unsafe::RULE,
     ],
 };

@@ -1,6 +1,6 @@
 use crate::cluster::Component;
 use crate::cluster::guard_policy::Level;
-use crate::facts::{PdMembers, Source};
+use crate::facts::{Health, PdMembers, Source};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::values::text::list;
 
@@ -47,7 +47,7 @@ fn audit(edit: &Edit<'_>, report: &mut Report) {
     let dead = listed
         .members
         .iter()
-        .filter(|voter| voter.ordinal.is_some() && !voter.is_healthy() && !is_unstarted(&voter.name));
+        .filter(|voter| voter.ordinal.is_some() && voter.health == Health::Down && !is_unstarted(&voter.name));
     let dead = list(dead.map(|voter| &voter.name));
     if !dead.is_empty() {
         let fix = format!("revive it, or run `{pd_ctl} member delete name NAME` and then delete its pod and PVC");

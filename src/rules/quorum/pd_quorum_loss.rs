@@ -65,7 +65,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
 
 fn risk(movement: &Movement<'_>, listed: Option<&Membership>) -> Result<(), QuorumRisk> {
     match listed {
-        Some(listed) => safety::pd_scale_in(&listed.members, &movement.after, &movement.added),
+        Some(listed) => safety::pd_scale_in(listed, &movement.after, &movement.added),
         None => safety::removes_majority(movement.leaving.len(), movement.before.len() + movement.added.len()),
     }
 }
@@ -75,14 +75,14 @@ fn audit(edit: &Edit<'_>, report: &mut Report) {
     let Some(pd) = edit.new.component(Component::Pd) else { return };
     let Some(listed) = edit.members(Component::Pd).filter(|listed| listed.knows_health) else { return };
     let desired = edit.desired(edit.new, Component::Pd);
-    if let Err(risk) = safety::pd_scale_in(&listed.members, &desired, &Ordinals::default()) {
+    if let Err(risk) = safety::pd_scale_in(&listed, &desired, &Ordinals::default()) {
         let (harm, fix) = explain(&risk, &listed.members, pd.replicas());
         report.add(pd.field("replicas"), "an unsafe scale-in is under way", harm, fix).according_to(listed.source);
     }
 }
 
 fn explain(risk: &QuorumRisk, voters: &[Member], replicas: u32) -> (String, String) {
-    let sick = list(voters.iter().filter(|voter| !voter.is_healthy()).map(|voter| &voter.name));
+    let sick = list(voters.iter().filter(|voter| !voter.is_serving()).map(|voter| &voter.name));
     let heal = format!("bring {sick} back to health or let failover replace it");
     match risk {
         QuorumRisk::RemovesMajority { leaving, members } => {

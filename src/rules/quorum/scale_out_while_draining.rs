@@ -1,6 +1,5 @@
 use crate::cluster::Component;
 use crate::cluster::guard_policy::Level;
-use crate::pd_model::StoreState;
 use crate::rules::movement::Movement;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::values::text::list;
@@ -29,7 +28,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     for movement in movements.filter(|movement| !movement.added.is_empty() && may_have_stores(edit, movement)) {
         let Some(listed) = edit.members(movement.old.component) else { continue };
         let returning = listed.members.iter().filter(|store| store.ordinal.is_some_and(|n| movement.added.contains(n)));
-        let draining = list(returning.filter(|store| store.state == StoreState::Offline).map(|store| &store.name));
+        let draining = list(returning.filter(|store| store.is_draining()).map(|store| &store.name));
         if !draining.is_empty() {
             let harm = format!("The store of {draining} is Offline, and would still become a tombstone under its pod");
             let fix = format!("also run `{} store cancel-delete ID`, or let the scale-in finish first", edit.pd_ctl());

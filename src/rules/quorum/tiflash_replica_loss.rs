@@ -1,7 +1,6 @@
 use crate::cluster::Component;
 use crate::cluster::guard_policy::Level;
 use crate::facts::{Member, Source};
-use crate::pd_model::StoreState;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::safety::stores_staying;
 use crate::values::Ordinals;
@@ -27,7 +26,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     let Some(movement) = edit.shrinkage(Component::Tiflash) else { return };
     let placement = edit.facts.pd.placement.get();
     let staying = match edit.members(Component::Tiflash) {
-        Some(listed) if !listed.has_any_of(&movement.leaving) => return,
+        Some(listed) if listed.all_stay_in(&movement.after) => return,
         Some(listed) => stores_staying(&listed.members, &movement.after, &movement.added),
         None => movement.after.len(),
     };
@@ -51,8 +50,7 @@ fn audit(edit: &Edit<'_>, report: &mut Report) {
     let Some(tiflash) = edit.new.component(Component::Tiflash) else { return };
     let (placement, desired) = (edit.facts.pd.placement.get(), edit.desired(edit.new, Component::Tiflash));
     let stores = edit.members(Component::Tiflash).map(|listed| listed.members).unwrap_or_default();
-    let is_leaving =
-        |store: &&Member| store.ordinal.is_some_and(|n| !desired.contains(n) || store.state == StoreState::Offline);
+    let is_leaving = |store: &&Member| store.ordinal.is_some_and(|n| !desired.contains(n) || store.is_draining());
     let leavers = list(stores.iter().filter(is_leaving).map(|store| &store.name));
     let staying = stores_staying(&stores, &desired, &Ordinals::default());
     match placement {

@@ -19,7 +19,8 @@ pub static RULE: Rule = Rule {
         fires: "The edit makes a store leave, and the Up stores that stay are fewer than the replica count. That count \
                 comes from PD's placement rules, else PD's `max-replicas`, else the old spec's, else it is 3. Stores \
                 that an earlier edit is still removing count as leaving; added ordinals and a joined cluster's peers \
-                count as staying. For a joined cluster of which nothing is known but its manifest, it only warns. \
+                count as staying. A spare from failover leaves with the ordinal that it stands in for, or under \
+                `recoverFailover` or `recoverByUID`. For a joined cluster of which nothing is known but its manifest, it only warns. \
                 When PD can be read, it also fires if a rule's label constraints or isolation level leave a leaver's \
                 regions no store to go to, as when the last store of the third zone leaves. Each rule is weighed on \
                 its own, and an added store is taken to have the labels that are needed.",
@@ -34,11 +35,41 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
+    check_scale_in(edit, report);
+    if report.findings.is_empty() {
+        check_recovery(edit, report);
+    }
+}
+
+/// Failover's spares leave later, when all the other stores are Up. So today's health has no say.
+fn check_recovery(edit: &Edit<'_>, report: &mut Report) {
+    let Some((old, new)) = edit.both(Component::Tikv).filter(|(_, new)| edit.recovers(*new)) else { return };
+    let is_new = new.replicas() < old.replicas() || !edit.recovers(old);
+    if !is_new || edit.desired(edit.new, Component::Tikv).len() == u64::from(new.replicas()) {
+        return;
+    }
+    let (listed, (needed, needed_source)) = (edit.members(Component::Tikv), replica_count(edit, old.cluster));
+    let Some(listed) = listed else { return };
+    let peers = listed.members.iter().filter(|store| store.ordinal.is_none() && !store.is_draining()).count() as u64;
+    let staying = u64::from(new.replicas()) + peers;
+    if staying < needed {
+        let harm = format!(
+            "Each region has {}, but {} would stay, so the spare stores would never finish leaving",
+            replicas(needed, needed_source, listed.source),
+            count(staying, "store"),
+        );
+        let fix = format!("keep spec.tikv.replicas at {} or more", needed - peers);
+        let field = new.field(if edit.recovers(old) { "replicas" } else { "recoverFailover" });
+        report.add(field, "gives failover's spares back", harm, fix).according_to(listed.source);
+    }
+}
+
+fn check_scale_in(edit: &Edit<'_>, report: &mut Report) {
     let Some(movement) = edit.shrinkage(Component::Tikv) else { return };
     let running = movement.old.cluster;
     let (listed, (needed, needed_source)) = (edit.members(Component::Tikv), replica_count(edit, running));
     let (staying, source) = match &listed {
-        Some(listed) if !listed.has_any_of(&movement.leaving) => return,
+        Some(listed) if listed.all_stay_in(&movement.after) => return,
         Some(listed) => (up_stores_staying(&listed.members, &movement.after, &movement.added), listed.source),
         None => (movement.after.len(), Source::OldSpec),
     };
@@ -66,8 +97,8 @@ fn audit(edit: &Edit<'_>, report: &mut Report) {
     let (listed, (needed, needed_source)) = (edit.members(Component::Tikv), replica_count(edit, edit.new));
     let Some(listed) = listed else { return };
     let desired = edit.desired(edit.new, Component::Tikv);
-    let leaves = |ordinal, state| !desired.contains(ordinal) || state == StoreState::Offline;
-    let leavers = listed.members.iter().filter(|store| store.ordinal.is_some_and(|n| leaves(n, store.state)));
+    let leaves = |ordinal, is_draining| !desired.contains(ordinal) || is_draining;
+    let leavers = listed.members.iter().filter(|store| store.ordinal.is_some_and(|n| leaves(n, store.is_draining())));
     let leavers = list(leavers.map(|store| &store.name));
     let staying = up_stores_staying(&listed.members, &desired, &Ordinals::default());
     let hazard = if leavers.is_empty() {
@@ -94,7 +125,7 @@ fn misplacement(
     running: &TidbCluster,
     staying: &Ordinals,
     added: &Ordinals,
-    leaves: impl Fn(u32, StoreState) -> bool,
+    leaves: impl Fn(u32, bool) -> bool,
 ) -> Option<(String, String)> {
     let pd = &edit.facts.pd;
     let demands = match pd.placement.get().ok()? {
@@ -104,7 +135,7 @@ fn misplacement(
     let (mut kept, mut leaving) = (Vec::<&Store>::new(), Vec::new());
     for store in pd.stores.get().ok()?.iter().filter(|store| store.is_live(Component::Tikv)) {
         match (running.ordinal_at(Component::Tikv, &store.meta.address), store.meta.state) {
-            (Some(ordinal), state) if leaves(ordinal, state) => leaving.push(store),
+            (Some(ordinal), state) if leaves(ordinal, state == StoreState::Offline) => leaving.push(store),
             (ordinal, StoreState::Up) if ordinal.is_none_or(|n| staying.contains(n) && !added.contains(n)) => {
                 kept.push(store)
             }
@@ -137,10 +168,9 @@ fn replicas(needed: u64, source: Source, of_finding: Source) -> String {
 }
 
 fn fix(edit: &Edit<'_>, stores: &[Member], staying: &Ordinals, short_by: u64) -> String {
-    let ailing = stores
-        .iter()
-        .filter(|store| store.state != StoreState::Up && store.ordinal.is_none_or(|n| staying.contains(n)));
-    let ailing: Vec<_> = ailing.map(|store| format!("{} ({})", store.name, store.state)).collect();
+    let ailing =
+        stores.iter().filter(|store| !store.takes_regions() && store.ordinal.is_none_or(|n| staying.contains(n)));
+    let ailing: Vec<_> = ailing.map(|store| format!("{} ({})", store.name, store.state.unwrap_or_default())).collect();
     let enough = u64::from(edit.new.replicas(Component::Tikv)) + short_by;
     if (ailing.len() as u64) < short_by {
         let pd_ctl = edit.pd_ctl();

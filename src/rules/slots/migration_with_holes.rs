@@ -29,8 +29,9 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     let Some(old) = edit.old.filter(|old| is_native(edit.new) && !is_native(old)) else { return };
     for component in Component::managed() {
         let is_advanced = match edit.facts.workloads.get() {
-            Ok(workloads) => workloads.has(component, WorkloadKind::Advanced),
-            Err(_) => edit.meant_kind(old) == Some(WorkloadKind::Advanced) || !old.slots(component).is_empty(),
+            Ok(workloads) if workloads.has_component(component) => workloads.has(component, WorkloadKind::Advanced),
+            // One that is suspended comes back as the kind that it was.
+            _ => edit.meant_kind(old) == Some(WorkloadKind::Advanced) || !old.slots(component).is_empty(),
         };
         if !is_advanced {
             continue;

@@ -2,11 +2,20 @@
 
 mod field_unsupported;
 mod name_invalid;
+mod operator_step_skipped;
 mod problems;
+mod setting_ignored;
 mod spec_invalid;
 mod status_invalid;
 
 pub const FAMILY: super::Family = super::Family {
     title: "The manifest itself",
-    rules: &[&spec_invalid::RULE, &status_invalid::RULE, &name_invalid::RULE, &field_unsupported::RULE],
+    rules: &[
+        &spec_invalid::RULE,
+        &status_invalid::RULE,
+        &name_invalid::RULE,
+        &field_unsupported::RULE,
+        &operator_step_skipped::RULE,
+        &setting_ignored::RULE,
+    ],
 };

@@ -54,6 +54,7 @@ pub struct Case {
     sets: Sets,
     claims: BTreeMap<String, usize>,
     leases: Vec<String>,
+    neighbours: BTreeMap<String, Option<String>>,
     pub pd: Option<Value>,
     policies: Vec<Value>,
     pub schema: bool,
@@ -109,6 +110,9 @@ impl Case {
             self.policies.iter().enumerate().map(|(n, spec)| cluster::policy(namespace, &n.to_string(), spec.clone()));
         let leases =
             self.leases.iter().map(|name| cluster::lease(name, true).with(json!({"metadata.namespace": namespace})));
-        sets.chain(claims).chain(policies).chain(leases).collect()
+        let neighbours = self.neighbours.iter().map(|(name, label)| {
+            cluster::manifest(namespace).with(json!({"metadata.name": name, "#app.kubernetes.io/instance": label}))
+        });
+        sets.chain(claims).chain(policies).chain(leases).chain(neighbours).collect()
     }
 }

@@ -1,6 +1,7 @@
 //! What a settled fleet costs the controller, and how soon it acts on an edit while PDs hang.
 
 mod audit_log;
+pub mod beside_operator;
 mod fleet;
 
 use std::path::Path;
@@ -66,7 +67,15 @@ pub async fn measure(binary: &Path, effort: &Effort, targets: &mut Targets) -> R
     targets.at_most(&format!("Growth from {few} clusters: CPU"), &[large.cores / small.cores], linear);
 
     hang(&controller, &api, &pd, effort).await?;
-    let delays = edit(&api, &plane, effort).await?;
+    let mut order: Vec<_> = (0..effort.edits).map(namespace).collect();
+    let (log, namespaces, mut pace) =
+        (AuditLog::from_now(&plane)?, order.clone(), tokio::time::interval(BETWEEN_EDITS));
+    fastrand::Rng::with_seed(1).shuffle(&mut order);
+    for namespace in order {
+        pace.tick().await;
+        scale_tidb(&api, namespace, 3).await?;
+    }
+    let delays = until_acted_on(&log, &namespaces).await?;
     let (hanging, healthy) = delays.split_at(effort.hanging);
     let rows = [("answers", healthy), ("hangs", hanging), ("either", &delays)].map(|(pd, delays)| {
         let [p50, p99] = [50, 99].map(|percent| figure(percentile(delays.iter().copied(), percent)));
@@ -75,6 +84,12 @@ pub async fn measure(binary: &Path, effort: &Effort, targets: &mut Targets) -> R
     let title = format!("From an edit to the controller's first action, with {} PDs hanging", effort.hanging);
     print_table(&title, ["The cluster's PD", "Edits", "Median ms", "p99 ms"], &rows);
     targets.at_most("From an edit to the first action: p99, ms", &[percentile(delays, 99)], 1000.0);
+
+    eprintln!("editing every cluster at once");
+    let (log, namespaces) = (AuditLog::from_now(&plane)?, Vec::from_iter((0..many).map(namespace)));
+    in_parallel(namespaces.iter().map(|namespace| scale_tidb(&api, namespace.clone(), 4))).await?;
+    let slowest = percentile(until_acted_on(&log, &namespaces).await?, 100) / 1000.0;
+    println!("\nOf {} edits made at once, the last was acted on after {} s.", namespaces.len(), figure(slowest));
     Ok(())
 }
 
@@ -107,10 +122,14 @@ async fn one_round(controller: &Product, plane: &ControlPlane, clusters: usize, 
     let cores = (cpu_seconds(&controller.process)? - cpu_before) / effort.resync_period.as_secs_f64();
     ensure!(controller.metric(READY).await? == clusters, "the fleet did not stay Ready");
 
+    Ok(Cost { peak_mib: controller.process.peak_mib()?, cores, writes: writes_but_the_lease(&log)? })
+}
+
+fn writes_but_the_lease(log: &AuditLog) -> Result<usize> {
     let writes = log.writes()?.into_iter().filter(|write| write.is_the_controllers());
     let (renewals, others): (Vec<_>, Vec<_>) = writes.partition(|write| write.object_ref.resource == "leases");
     ensure!(!renewals.is_empty(), "the audit log misses the controller's Lease, so it may miss other writes");
-    Ok(Cost { peak_mib: controller.process.peak_mib()?, cores, writes: others.len() })
+    Ok(others.len())
 }
 
 /// Makes the first clusters' PDs hang, and waits until the controller is stuck on all of them.
@@ -129,17 +148,15 @@ async fn hang(controller: &Product, api: &Api, pd: &pd::Simulator, effort: &Effo
     .await
 }
 
-/// Adds a TiDB to each of the first clusters, in random order. Returns the milliseconds, by the audit log, from the
-/// edit's arrival until the controller's write to a StatefulSet had been answered.
-async fn edit(api: &Api, plane: &ControlPlane, effort: &Effort) -> Result<Vec<f64>> {
-    let (log, namespaces): (_, Vec<_>) = (AuditLog::from_now(plane)?, (0..effort.edits).map(namespace).collect());
-    let (mut order, mut pace) = (namespaces.clone(), tokio::time::interval(BETWEEN_EDITS));
-    fastrand::Rng::with_seed(1).shuffle(&mut order);
-    for namespace in order {
-        pace.tick().await;
-        api.send("PATCH", &cluster_path(&namespace, NAME), Some(&json!({"spec": {"tidb": {"replicas": 3}}}))).await?;
-    }
-    eventually("every edit to be acted on", || async {
+async fn scale_tidb(api: &Api, namespace: String, replicas: u32) -> Result<()> {
+    let patch = json!({"spec": {"tidb": {"replicas": replicas}}});
+    api.send("PATCH", &cluster_path(&namespace, NAME), Some(&patch)).await.map(drop)
+}
+
+/// The milliseconds, by the audit log, from each edit's arrival until the controller's write to a StatefulSet had been
+/// answered.
+async fn until_acted_on(log: &AuditLog, namespaces: &[String]) -> Result<Vec<f64>> {
+    eventually_within(SETTLE_WITHIN, "every edit to be acted on", || async {
         sleep(Duration::from_secs(1)).await;
         let writes = log.writes()?;
         let delay = |namespace: &String| {

@@ -112,6 +112,9 @@ async fn answer(sites: &Sites, request: hyper::Request<Incoming>) -> Result<hype
     });
     match path {
         "tiflash/store-status" => return Ok(reply.body(if is_warming_up { "Ready" } else { "Running" }.into())?),
+        // TiDB's status port.
+        "status" if is_warming_up => bail!("not yet listening"),
+        "status" | "labels" | "upgrade/start" | "upgrade/finish" => return Ok(reply.body("\"success!\"".into())?),
         "pd/api/v2/ready" if is_warming_up => std::future::pending().await,
         _ => {}
     }

@@ -128,6 +128,7 @@ impl Cluster {
                 "region_weight": 1,
                 "region_score": mebibytes,
                 "region_size": mebibytes,
+                "pending_peer_count": if self.lags(store) { regions } else { 0 },
                 "slow_score": 1,
                 "start_ts": timestamp(store.started_at),
                 "last_heartbeat_ts": timestamp(heartbeat),
