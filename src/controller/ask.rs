@@ -41,8 +41,12 @@ pub async fn servers(
     // First what may be slow, so that the rest is new when the plan is made.
     let found = async {
         let (client, mut members) = client.members_by_way_of(&questions.pd_pods).await?;
-        let placement = async { if questions.placement { Some(client.placement_at_any_size().await) } else { None } };
-        let ((), placement) = tokio::join!(client.probe(&mut members, TIMEOUT, HEALTH_TIMEOUT), placement);
+        let mut placement = None;
+        if questions.placement {
+            placement = Some(client.placement_at_any_size().await);
+            members = client.members().await?;
+        }
+        client.probe(&mut members, TIMEOUT, HEALTH_TIMEOUT).await;
         Ok((client, members, placement))
     };
     let probes = questions.probed.iter().map(|pod| probe(context, &client, pod)).collect::<Vec<_>>();

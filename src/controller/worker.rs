@@ -71,7 +71,7 @@ pub async fn run(context: Arc<Context>, key: Key, trigger: Arc<Trigger>, is_new:
                 FIRST_POLL
             }
             Outcome::Settled | Outcome::Moved => FIRST_POLL,
-            Outcome::Waiting | Outcome::Failed => poll.mul_f64(1.5).min(SLOWEST_POLL).min(resync),
+            Outcome::Waiting | Outcome::Failed => poll.mul_f64(1.2).min(SLOWEST_POLL).min(resync),
         };
         let pause = if ending.needs_polling { poll } else { resync.mul_f64(0.75 + place / 2.0) };
         let is_own_status_write = || {

@@ -55,7 +55,7 @@ impl PdClient {
     pub async fn placement_at_any_size(&self) -> Result<Option<StoresNeeded>, PdError> {
         static TURN: Mutex<()> = Mutex::const_new(());
         match self.placement().await {
-            Err(PdError::TooLarge(_)) => {
+            Err(PdError::TooLarge(_) | PdError::Timeout) => {
                 let _turn =
                     tokio::time::timeout(MANY_RULES_TIMEOUT, TURN.lock()).await.map_err(|_| PdError::Timeout)?;
                 Self { max_reply_bytes: MAX_RULES_BYTES, ..self.within(MANY_RULES_TIMEOUT) }.placement().await

@@ -171,7 +171,7 @@ impl Action {
             Self::Tidb(_, TidbCommand::PauseDdl) => state.ddl = Some(Ddl::Paused),
             Self::Tidb(_, TidbCommand::ResumeDdl) => state.ddl = None,
             Self::Tidb(pod, TidbCommand::Label { digest, .. }) => {
-                drop(state.labelled.insert(pod.clone(), digest.clone()))
+                drop(state.labelled.insert(pod.clone(), Some(digest.clone())))
             }
             _ => {}
         }

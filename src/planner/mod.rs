@@ -90,7 +90,7 @@ fn reconcile(view: &ClusterView, plan: &mut Plan) {
 /// Starts nothing, gives up a restart whose pod has not been deleted, and leaves no leader eviction
 /// running and no DDL paused.
 fn stand_still(view: &ClusterView, plan: &mut Plan) {
-    plan.state.restart.take_if(|_| view.about_to_restart().is_some());
+    plan.state.restart.take_if(|_| view.about_to_restart().is_some() && !view.is_still_away());
     steps::end_evictions::all_but(&[], view, plan);
     steps::pause_ddl::resume(view, plan);
 }

@@ -3,6 +3,7 @@
 use super::action::{Action, ClaimChange, PdCommand, PodChange, WorkloadChange};
 use super::observed::{Claim, Pod, Workload};
 use super::state::State;
+use super::view::ClusterView;
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -35,6 +36,11 @@ pub enum NoteKind {
 }
 
 impl Plan {
+    /// A cluster that is restored onto its volumes has lost its state, perhaps in the middle of a restart or a drain.
+    pub(super) fn starts_the_state_anew(&self, view: &ClusterView) -> bool {
+        view.state.cluster_id.is_none() && self.state.cluster_id.is_some()
+    }
+
     /// Whether it must be planned again from a consistent read before anything is done.
     pub fn needs_fresh_read(&self) -> bool {
         self.misses_claims || !self.writes_nothing()

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::SignedDuration;
 
 use super::observed::{Observation, Pod};
+use super::state::State;
 use crate::cluster::Component;
 use crate::values::Ordinals;
 
@@ -39,8 +40,14 @@ impl Questions {
             sets(component).any(|set| !set.ordinals.without(&asked()).is_empty())
         };
 
-        let early_listeners =
-            [Component::Tiflash, Component::Tidb].into_iter().filter(|component| restarts(*component));
+        let is_to_be_told = |pod: &Pod| {
+            let awaits_labels = |state: &State| state.labelled.get(&pod.handle.name).is_some_and(Option::is_none);
+            pod.component == Component::Tidb && state.is_some_and(|state| state.ddl.is_some() || awaits_labels(state))
+        };
+        let early_listeners = [Component::Tiflash, Component::Tidb].into_iter().flat_map(|component| {
+            let rolls = restarts(component);
+            pods(component).filter(move |pod| pod.is_ready() && (rolls || is_to_be_told(pod)))
+        });
         let turn = state.and_then(|state| state.joining.as_ref());
         let turn = turn.filter(|turn| seen.now.duration_since(turn.since) >= DNS_DELAY);
         let joiner = pods(Component::Pd).filter(|pod| turn.is_some_and(|turn| turn.pod_uid == pod.handle.uid));
@@ -51,7 +58,7 @@ impl Questions {
             evictions: restarts(Component::Tikv) || state.is_some_and(|state| !state.evictions.is_empty()),
             loading: restarts(Component::Pd) || shrinks(Component::Pd),
             pending_peers: Component::stores().any(restarts),
-            probed: early_listeners.flat_map(pods).filter(|pod| pod.is_ready()).chain(joiner).cloned().collect(),
+            probed: early_listeners.chain(joiner).cloned().collect(),
         }
     }
 

@@ -59,8 +59,8 @@ pub struct State {
     /// The spec's value of each persisted PD setting when PD last held it.
     pub pd_settings: BTreeMap<String, String>,
     pub ddl: Option<Ddl>,
-    /// By pod name, a digest of the TiDB process and of the labels that it has been given.
-    pub labelled: BTreeMap<String, String>,
+    /// By pod name, a digest of the TiDB process and of the labels that it has been given. `None` if they are due.
+    pub labelled: BTreeMap<String, Option<String>>,
     #[serde(flatten)]
     pub later_keys: LaterKeys,
 }

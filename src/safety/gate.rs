@@ -62,6 +62,8 @@ pub fn may_disrupt(all: &Membership, member: Option<usize>, disruption: Disrupti
         (Disruption::Restart | Disruption::Stop, _, None) => Ok(()),
         (Disruption::Restart, _, Some(member)) if member.health == Health::Down => Ok(()),
         (Disruption::Restart, Role::Quorum, Some(member)) => quorum_survives_restart(member, &others()),
+        // Or servers that all fail to get ready would wait for each other, and no edit could mend them.
+        (Disruption::Restart, Role::Stateless, Some(member)) if member.lag.is_some() => all_serve(&others()),
         (Disruption::Restart, Role::Stateless, Some(_)) => all_have_caught_up(&others()),
         (Disruption::Stop, Role::Stateless, Some(_)) => Ok(()),
         // The first step of pd-recover. There is no quorum left to lose.
@@ -111,13 +113,16 @@ fn majority_serves(others: &[&Member], voters: usize) -> Result<(), Objection> {
     }
 }
 
+fn all_serve(others: &[&Member]) -> Result<(), Objection> {
+    let unwell = others.iter().find(|other| !other.is_serving() && !other.is_emptied);
+    unwell.map_or(Ok(()), |other| Err(Objection::Unwell { other: other.name.clone() }))
+}
+
 /// We do not know which stores share a region, so any of them may hold the replica that makes a majority.
 fn all_have_caught_up(others: &[&Member]) -> Result<(), Objection> {
-    let needed = || others.iter().filter(|other| !other.is_emptied);
-    if let Some(other) = needed().find(|other| !other.is_serving()) {
-        return Err(Objection::Unwell { other: other.name.clone() });
-    }
-    let behind = needed().find_map(|other| Some((other.name.clone(), other.lag.clone()?)));
+    all_serve(others)?;
+    let mut needed = others.iter().filter(|other| !other.is_emptied);
+    let behind = needed.find_map(|other| Some((other.name.clone(), other.lag.clone()?)));
     behind.map_or(Ok(()), |(other, lag)| Err(Objection::Behind { other, lag }))
 }
 

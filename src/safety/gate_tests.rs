@@ -141,8 +141,8 @@ fn the_order_of_the_members_makes_no_difference() {
 fn sizes_that_tolerate_no_failure_restart_once_the_others_serve() {
     let table = [
         (Role::Quorum, "s ? d ss ?s d? a? ad", "s? sd ??"),
-        (Role::Store, "s ? ss ls dd", "sl s? sd"),
-        (Role::Stateless, "s ss dd sss", "sl sd ssd"),
+        (Role::Store, "s ? ss ls dd", "sl s? sd ll"),
+        (Role::Stateless, "s ss dd sss ll", "sl sd ld ssd"),
     ];
     for (role, cleared, held) in table {
         for letters in cleared.split(' ').chain(held.split(' ')) {

@@ -110,6 +110,13 @@
   sets: half
   given: {"@tikv.tidb.pingcap.com/delete-slots": "[]"}
   edit: {spec.pd.config: {}, spec.imagePullPolicy: IfNotPresent, spec.tikv.maxFailoverCount: 3}
+- name: grow over a slot while suspended, on the way back to native
+  install: managed
+  sets: none
+  given: {"@tidb-guard.dev/workload": native, "@tidb.tidb.pingcap.com/delete-slots": "[3]"}
+  then: {spec.suspendAction.suspendStatefulSet: true}
+  edit: {spec.tidb.replicas: 5}
+  deny: [migration-with-holes]
 - name: migrate back while suspended, with a hole
   install: managed
   sets: none

@@ -439,10 +439,11 @@ impl Given {
         seen
     }
 
-    /// The state knows that the actions of its plan were done.
-    pub fn after_its_actions(mut self) -> Self {
-        plan(&self.clone().observation()).actions.iter().for_each(|action| action.record_success(&mut self.state));
-        self
+    /// The state is as a pass leaves it, if all its actions succeed.
+    pub fn after_a_pass(self) -> Self {
+        let mut plan = plan(&self.clone().observation());
+        plan.actions.iter().for_each(|action| action.record_success(&mut plan.state));
+        Self { state: plan.state, ..self }
     }
 
     /// Compares the columns of `kubectl get`.

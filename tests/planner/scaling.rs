@@ -189,3 +189,15 @@ fn a_component_that_has_left_the_spec_goes_only_once_it_is_empty() {
         .edit(json!({"tidb": null}))
         .gives(expect!["do: delete native StatefulSet shop-tidb and its pods"]);
 }
+
+#[test]
+fn a_drain_that_the_spec_asks_for_is_ours_again_after_the_state_is_lost() {
+    draining().state(|state| (state.cluster_id, state.draining) = (None, [].into())).gives(expect![[r#"
+        state: /clusterId = 7
+        state: /ddl = "mayBePaused"
+        state: /draining = [14]
+        state: /evictions = [10,11,12,13,14]
+        do: resume DDL, through shop-tidb-0
+        wait Draining: store 14 (shop-tikv-4) is Offline with 9 regions left; its pod goes when it is a tombstone
+        wait Rolling: TiDB is to resume DDL"#]]);
+}

@@ -57,14 +57,45 @@ fn no_pod_restarts_on_the_higher_version_while_ddl_runs() {
 #[test]
 fn ddl_is_resumed_after_the_last_pod() {
     let last = || paused_for_upgrade().with_stateful_set("tidb", 2).serving("tidb-1").restarted("tidb-0");
-    last().gives(expect![[r#"
+    last().probe_fails("tidb-0", "does not answer").gives(expect![[r#"
         state: /restart/backSince = "2027-01-15T08:00:00Z"
-        wait Rolling: shop-tidb-0 has restarted, and is to stay ready for 10 seconds
+        wait Rolling: shop-tidb-0 has restarted, and does not answer
         wait Rolling: DDL is paused until every TiDB is healthy on one version"#]]);
     last().state(|state| state.restart = None).gives(expect![[r#"
         state: /ddl = "mayBePaused"
         do: resume DDL, through shop-tidb-0
         wait Rolling: TiDB is to resume DDL"#]]);
+}
+
+#[test]
+fn ddl_is_not_paused_for_a_pod_that_will_never_be_rolled() {
+    settled().pod("tidb-0", |pod| pod.image = "pingcap/tidb:v8.5.1".into()).gives(expect!["nothing"]);
+    let stranded =
+        paused_for_upgrade().with_stateful_set("tidb", 2).serving("tidb-1").pod("tidb-0", |pod| pod.deleting = true);
+    stranded.gives(expect![[r#"
+        state: /ddl = "mayBePaused"
+        state: /outages = {"tidb/0":{"downSince":"2027-01-15T08:00:00Z","silentSince":"2027-01-15T08:00:00Z"}}
+        do: resume DDL, through shop-tidb-1
+        wait Rolling: TiDB is to resume DDL"#]]);
+}
+
+#[test]
+fn a_command_goes_to_a_server_that_answers() {
+    settled().state(|state| state.ddl = Some(Ddl::Paused)).probe_fails("tidb-0", "does not answer").gives(expect![[
+        r#"
+        state: /ddl = "mayBePaused"
+        do: resume DDL, through shop-tidb-1
+        wait Rolling: TiDB is to resume DDL"#
+    ]]);
+}
+
+#[test]
+fn servers_that_all_fail_their_probe_can_be_mended() {
+    let unfit = settled().probe_fails("tidb-0", "does not answer").probe_fails("tidb-1", "does not answer");
+    unfit.rolling("tidb").gives(expect![[r#"
+        state: /restart = {"backSince":null,"component":"tidb","leaders":0,"ordinal":1,"podUid":"uid-shop-tidb-1","since":"2027-01-15T08:00:00Z"}
+        do: restart pod shop-tidb-1 on the new template
+        wait Rolling: TiDB has 2 pods to restart"#]]);
 }
 
 #[test]
@@ -130,13 +161,17 @@ fn each_tidb_process_gets_its_zone_once_unless_its_config_has_one() {
             ["tikv-0", "tikv-1", "tikv-2"].into_iter().fold(given, |all, one| all.retired(one).without_pod(one));
         given.edit(json!({"tikv": {"replicas": 0}})).objects(|all| all.nodes.insert("node".into(), labels))
     };
-    let labelled = || in_zone(settled()).after_its_actions();
+    let labelled = || in_zone(settled()).after_a_pass().after_a_pass();
     in_zone(settled()).gives(expect![[r#"
-        do: label the server in shop-tidb-0 from its node
-        do: label the server in shop-tidb-1 from its node"#]]);
+        state: /labelled = {"shop-tidb-0":null,"shop-tidb-1":null}
+        wait CatchingUp: shop-tidb-0 is to get its labels, and has yet to be probed
+        wait CatchingUp: shop-tidb-1 is to get its labels, and has yet to be probed"#]]);
+    in_zone(settled()).after_a_pass().probe_fails("tidb-0", "does not answer").gives(expect![[r#"
+        do: label the server in shop-tidb-1 from its node
+        wait CatchingUp: shop-tidb-0 is to get its labels, and does not answer"#]]);
     labelled().gives(expect!["nothing"]);
-    labelled()
-        .pod("tidb-1", |pod| pod.ready_since = Some(ago(1)))
-        .gives(expect!["do: label the server in shop-tidb-1 from its node"]);
+    labelled().pod("tidb-1", |pod| pod.ready_since = Some(ago(1))).gives(expect![[r#"
+            state: /labelled/shop-tidb-1 = null
+            wait CatchingUp: shop-tidb-1 is to get its labels, and has yet to be probed"#]]);
     in_zone(settled_with(json!({"tidb": {"config": "[labels]\nzone = 'b'"}}))).gives(expect!["nothing"]);
 }

@@ -52,9 +52,10 @@ fn stores_get_the_labels_of_their_nodes() {
         .pd_holds("replication", "location-labels", json!("zone,rack"))
         .objects(|all| all.nodes.insert("node".into(), Arc::new(zone.into())))
         .gives(expect![[r#"
+            state: /labelled = {"shop-tidb-0":null,"shop-tidb-1":null}
             do: label store 10 from its node
             do: label store 11 from its node
             do: label store 12 from its node
-            do: label the server in shop-tidb-0 from its node
-            do: label the server in shop-tidb-1 from its node"#]]);
+            wait CatchingUp: shop-tidb-0 is to get its labels, and has yet to be probed
+            wait CatchingUp: shop-tidb-1 is to get its labels, and has yet to be probed"#]]);
 }

@@ -42,6 +42,7 @@ impl World {
             8 | 9 if self.serving.contains_key(name) && pod.component != Component::Tidb => self.hang(&pod, rng),
             10 | 11 => {
                 self.unreachable.extend(some.iter().cloned());
+                self.ever_unreachable.extend(some.iter().cloned());
                 return format!("the controller cannot reach {some:?}");
             }
             12 | 13 => {

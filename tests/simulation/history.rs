@@ -152,6 +152,7 @@ impl History {
     pub fn calm_down(&mut self, seed: u64) -> Result<()> {
         self.seed(seed, STEPS);
         self.controllers.truncate(1);
+        self.controllers[0].last_ending = None;
         self.scene().stalled_watch = None;
         self.scene().world.heal();
         self.scene().world.is_rough = false;

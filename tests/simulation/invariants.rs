@@ -41,6 +41,8 @@ pub struct Actor<'a> {
     pub stored: &'a ClusterVersion,
     /// The edit that was stored when the pass began.
     pub first_edit: u64,
+    /// Whether another has been stored since, on which a second leader may have acted.
+    pub is_overtaken: bool,
     pub looked_at: Timestamp,
 }
 
@@ -159,6 +161,10 @@ impl Referee {
         };
         ensure!(!pd.regions.iter().any(is_lost), "a restart cost a region its majority");
 
+        // One that does not answer itself is not known to serve, and may be what a restart mends.
+        let is_needed_tidb = pod.component == Component::Tidb
+            && world.warm_at[name] < actor.looked_at
+            && !world.ever_unreachable.contains(name);
         let is_cold = |other: &&Arc<Pod>| {
             let name = &other.handle.name;
             let was_ready =
@@ -168,14 +174,11 @@ impl Referee {
         let is_in_set =
             |other: &&Arc<Pod>| world.set(other.component).is_some_and(|set| set.ordinals.contains(ordinal(other)));
         let pods = || world.objects.pods.iter().filter(|other| !other.deleting).filter(is_in_set);
-        ensure!(
-            pod.component != Component::Tidb || !pods().any(|other| is_cold(&other)),
-            "a TiDB went before the last served"
-        );
+        ensure!(!is_needed_tidb || !pods().any(|other| is_cold(&other)), "a TiDB went before the last served");
         let earlier = &ORDER[..ORDER.iter().position(|one| *one == pod.component).unwrap()];
         let is_behind = |other: &Arc<Pod>| world.set(other.component).is_some_and(|set| set.revision != other.revision);
         ensure!(
-            !pods().any(|other| earlier.contains(&other.component) && is_behind(other)),
+            actor.is_overtaken || !pods().any(|other| earlier.contains(&other.component) && is_behind(other)),
             "a component was rolled out of turn"
         );
         if pod.component == Component::Tidb { self.upgrade_tidb(world, actor) } else { Ok(()) }
@@ -254,7 +257,7 @@ pub fn converged(Scene { world, spec, referee, .. }: &Scene) -> Result<()> {
         let (desired, set) = (spec.desired(component), world.set(component));
         let kind = spec.workload.unwrap_or(WorkloadKind::Native);
         ensure!(
-            set.is_some_and(|set| set.ordinals == desired && set.kind == kind),
+            set.is_some_and(|set| set.ordinals == desired && set.kind == kind && !set.tampered),
             "{component} has {:?}",
             set.map(|set| (set.kind, &set.ordinals))
         );

@@ -46,16 +46,16 @@ struct Io {
     read_at: Cell<Timestamp>,
     asked_at: Cell<Timestamp>,
     first_edit: Cell<u64>,
-    /// The version that its last read gave.
-    acts_on: RefCell<Option<ClusterVersion>>,
+    /// The versions that it has been shown in this pass.
+    shown: RefCell<Vec<ClusterVersion>>,
     violation: RefCell<Option<anyhow::Error>>,
 }
 
 impl Process {
     pub fn new(scene: &Rc<RefCell<Scene>>, identity: String, clock: SignedDuration) -> Self {
-        let (wakes_at, has_died, read_at, asked_at, first_edit, acts_on, violation) = Default::default();
+        let (wakes_at, has_died, read_at, asked_at, first_edit, shown, violation) = Default::default();
         let scene = scene.clone();
-        let io = Io { scene, identity, clock, wakes_at, has_died, read_at, asked_at, first_edit, acts_on, violation };
+        let io = Io { scene, identity, clock, wakes_at, has_died, read_at, asked_at, first_edit, shown, violation };
         Self { io: Rc::new(io), memory: Memory::default(), pass: None, last_ending: None }
     }
 
@@ -78,6 +78,7 @@ impl Process {
             return Ok(());
         }
         let (io, mut memory) = (self.io.clone(), std::mem::take(&mut self.memory));
+        io.shown.take();
         io.first_edit.set(io.scene().stored.source.0);
         self.pass = Some(Box::pin(async move {
             let pass = Pass { io: &*io, memory: &mut memory, settings: SETTINGS, identity: &io.identity };
@@ -138,8 +139,9 @@ impl Io {
         if self.scene().one_in(20) { lost() } else { result }
     }
 
-    fn shown(&self, stored: ClusterVersion, mut objects: Objects) -> (ClusterVersion, Objects) {
+    fn show(&self, stored: ClusterVersion, mut objects: Objects) -> (ClusterVersion, Objects) {
         self.scene().sabotage.into_iter().for_each(|sabotage| sabotage.change_objects(&mut objects));
+        self.shown.borrow_mut().push(stored.clone());
         (stored, objects)
     }
 
@@ -178,8 +180,7 @@ impl PassIo for Io {
             let objects = other.filter(|_| objects_are_old).map_or(&scene.world.objects, |(_, objects)| objects);
             (stored.unwrap_or(&scene.stored).clone(), objects.clone())
         };
-        self.acts_on.replace(Some(stored.clone()));
-        Some(self.shown(stored, objects))
+        Some(self.show(stored, objects))
     }
 
     async fn changed(&self) {
@@ -194,10 +195,10 @@ impl PassIo for Io {
         self.read_at.set(self.scene().world.now);
         self.wait(SignedDuration::from_secs(length)).await;
         self.delay(12).await;
-        let cached = self.acts_on.take().filter(|_| self.scene().sabotage == Some(Sabotage::CachedSpec));
+        let cached =
+            self.shown.borrow().last().cloned().filter(|_| self.scene().sabotage == Some(Sabotage::CachedSpec));
         let stored = cached.unwrap_or_else(|| self.scene().stored.clone());
-        self.acts_on.replace(Some(stored.clone()));
-        Ok(self.shown(stored, objects))
+        Ok(self.show(stored, objects))
     }
 
     async fn ask(&self, _: &TidbCluster, questions: &Questions) -> (Pd, Probes) {
@@ -235,13 +236,14 @@ impl PassIo for Io {
         .await
     }
 
-    async fn perform(&self, _: &TidbCluster, action: &Action) -> Result<(), Failed> {
-        let stored = self.acts_on.borrow().clone().unwrap();
+    async fn perform(&self, cluster: &TidbCluster, action: &Action) -> Result<(), Failed> {
+        let stored = self.shown.borrow().iter().find(|shown| std::ptr::eq(&*shown.cluster, cluster)).unwrap().clone();
         self.write(|scene| {
             scene.world.accepts(action)?;
             scene.note(|_| format!("{}: {action}", self.identity));
             let looked_at = self.read_at.get().min(self.asked_at.get());
-            let actor = Actor { stored: &stored, first_edit: self.first_edit.get(), looked_at };
+            let is_overtaken = stored.source.0 < scene.stored.source.0;
+            let actor = Actor { stored: &stored, first_edit: self.first_edit.get(), is_overtaken, looked_at };
             self.judge(scene.referee.judge(&scene.world, &actor, action).with_context(|| action.to_string()));
             scene.world.perform(action, &stored.desired);
             self.judge(scene.referee.watch(&scene.world));

@@ -39,6 +39,7 @@ pub struct World {
     pub isolated: BTreeSet<String>,
     /// Pods that serve, and that the controller, PD or the API server does not hear from.
     pub unreachable: BTreeSet<String>,
+    pub ever_unreachable: BTreeSet<String>,
     pub unheard: BTreeSet<String>,
     pub out_of_touch: BTreeSet<String>,
     /// From when the controller can know of the last fault that took each pod's member away.

@@ -2,7 +2,7 @@
 //!
 //! Guarantees: short of an override, a drain starts only if the healthy stores that stay can hold every replica
 //! ([`regions_can_move`]). A store that may be serving waits for those that the same edit adds. If its ordinal is asked
-//! for again, a drain that we started is cancelled, and no other.
+//! for again, a drain that we started is cancelled, and no other, unless the state was lost.
 //!
 //! The store is listed in the state, and PD is asked to remove it. It stays Offline, and running, while its regions
 //! move. Once it is a tombstone, `member_ids` retires its claims, and `scale_in` takes its pod away.
@@ -33,6 +33,9 @@ pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
         return;
     }
 
+    if plan.starts_the_state_anew(view) {
+        plan.state.draining.extend(leaving.iter().filter(|one| one.is_draining()).filter_map(|one| one.member_id()));
+    }
     let mut gate = view.gate(group);
     let under_way = leaving.iter().filter(|replica| replica.is_draining()).count();
     let (mut room, mut started) = (group.scale_in_parallelism().saturating_sub(under_way), Vec::new());

@@ -11,9 +11,7 @@ use crate::planner::view::{ClusterView, Replica};
 
 pub fn plan(view: &ClusterView, plan: &mut Plan) {
     let tikv = view.group(Component::Tikv);
-    // A cluster that is restored onto its volumes has lost its state, perhaps in the middle of a restart.
-    let is_restored = view.state.cluster_id.is_none() && plan.state.cluster_id.is_some();
-    if is_restored {
+    if plan.starts_the_state_anew(view) {
         let stores = view.stores().into_iter().flatten();
         let own = stores.filter(|store| view.seen.cluster.ordinal_at(Component::Tikv, &store.meta.address).is_some());
         plan.state.evictions.extend(own.map(|store| store.meta.id));

@@ -84,7 +84,8 @@ fn awaited(
 fn min_ready_seconds(view: &ClusterView, group: &ReplicaGroup) -> u32 {
     let given = view.seen.cluster.metadata.annotation(&group.component.min_ready_key());
     let probe_delay = group.spec.and_then(|spec| spec.own.readiness_probe.as_ref()?.initial_delay_seconds);
-    let usual = if group.component == Component::Tidb && probe_delay.is_none() { TIDB_MIN_READY_SECONDS } else { 0 };
+    let another_tidb_follows = group.component == Component::Tidb && group.any(Replica::is_due);
+    let usual = if another_tidb_follows && probe_delay.is_none() { TIDB_MIN_READY_SECONDS } else { 0 };
     given.and_then(|text| text.parse().ok()).unwrap_or(usual)
 }
 

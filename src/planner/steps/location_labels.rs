@@ -42,8 +42,16 @@ fn label_tidb(view: &ClusterView, keys: &[&str], plan: &mut Plan) {
         labels.extend(labels.get(zone_key).cloned().map(|zone| (ZONE_KEYS[0].to_owned(), zone)));
         labels.retain(|key, _| !view.seen.desired.tidb_labels.contains(key));
         let digest = Digest::of_json(&serde_json::json!([pod.handle.uid, pod.ready_since, labels])).to_string();
-        if !labels.is_empty() && view.state.labelled.get(&replica.name) != Some(&digest) {
-            plan.actions.push(Action::Tidb(replica.name.clone(), TidbCommand::Label { labels, digest }));
+        if labels.is_empty()
+            || view.state.labelled.get(&replica.name).is_some_and(|given| given.as_ref() == Some(&digest))
+        {
+            continue;
+        }
+        // It is probed first, so that one which cannot be reached costs no write on every pass.
+        plan.state.labelled.insert(replica.name.clone(), None);
+        match view.lag(replica) {
+            Some(why) => plan.wait("CatchingUp", format!("{} is to get its labels, and {why}", replica.name)),
+            None => plan.actions.push(Action::Tidb(replica.name.clone(), TidbCommand::Label { labels, digest })),
         }
     }
 }

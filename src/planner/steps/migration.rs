@@ -1,8 +1,8 @@
 //! Replaces a StatefulSet under its running pods: to migrate between the two kinds, or to change its claim templates.
 //!
-//! Guarantees: this restarts no pod, since both kinds are `OnDelete`; a new template is rolled later. Two controllers
-//! never own the same pods, and every state in between is one that the planner would mend anyway, so there is nothing
-//! to resume.
+//! Guarantees: this restarts no pod that has served, since both kinds are `OnDelete`; a new template is rolled later.
+//! Two controllers never own the same pods, and every state in between is one that the planner would mend anyway, so
+//! there is nothing to resume.
 //!
 //! A migration takes one component at a time:
 //! 1. Towards Advanced: create an empty Advanced StatefulSet, and wait until its controller gives it a status.
@@ -140,8 +140,7 @@ fn can_be_released(view: &ClusterView, group: &ReplicaGroup, set: &Workload, pla
     let hangs = set.is_unobserved() || group.in_workload().any(|one| one.pod.is_none_or(|pod| pod.trouble.is_some()));
     // The successor has another hash for the same template, so a pod that we have not vouched for would restart.
     let is_unlabelled = |one: &Replica| one.pod.is_some_and(|pod| pod.ids.cluster_id.is_none());
-    let awaits_labels =
-        set.makes_our_pods() && group.any(|one| one.is_healthy() && !one.outdated && is_unlabelled(one));
+    let awaits_labels = set.makes_our_pods() && group.any(|one| one.is_ready() && !one.outdated && is_unlabelled(one));
     let is_busy =
         plan.touches(set) || a_pod_is_leaving || awaits_labels || (plan.state.restarts(group.component) && !hangs);
     group.is_active() && template_is_due && !is_busy

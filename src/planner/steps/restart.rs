@@ -207,7 +207,8 @@ fn hold_or_give_up(view: &ClusterView, plan: &mut Plan) {
     if is_due && replica.is_down() {
         return;
     }
-    let is_overtaken = view.groups_before(group).any(|earlier| due(earlier).any(|one| !one.is_down()));
+    let is_overtaken =
+        !view.is_still_away() && view.groups_before(group).any(|earlier| due(earlier).any(|one| !one.is_down()));
     // No eviction can be ended while PD is away.
     entry.held_since = view.pd.map(|_| entry.held_since.unwrap_or(view.now));
     if !is_due || is_overtaken || entry.held_since.is_some_and(|since| view.has_waited(since, view.long_silence())) {

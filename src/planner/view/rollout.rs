@@ -110,6 +110,12 @@ impl<'a> ClusterView<'a> {
         if is_repair || !group.has_pods() { None } else { self.unfinished_before(group) }
     }
 
+    /// Whether the replica that is about to restart has yet to come back from its last restart.
+    pub fn is_still_away(&self) -> bool {
+        let is_repeat = self.state.restart.as_ref().is_some_and(|restart| restart.is_repeat);
+        is_repeat && self.about_to_restart().is_some_and(|replica| !replica.is_healthy())
+    }
+
     /// The replica of the restart under way, while its old pod is still there.
     pub fn about_to_restart(&self) -> Option<&Replica<'a>> {
         let restart = self.state.restart.as_ref()?;

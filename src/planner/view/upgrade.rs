@@ -32,7 +32,10 @@ impl<'a> ClusterView<'a> {
             let versions = pod.version().zip(spec.version());
             versions.is_some_and(|(from, to)| from < to && can_pause_ddl(&from) && can_pause_ddl(&to))
         };
-        tidb.pods().filter(|pod| pod.image != rendered.image).any(is_upgraded)
+        // Only the pods that are to be rolled count, or DDL would stay paused for one that never is.
+        let will_roll = |replica: &&Replica| replica.outdated || !tidb.is_current();
+        let on_another_image = |replica: &&Replica| replica.live_pod().is_some_and(|pod| pod.image != rendered.image);
+        tidb.replicas.iter().filter(on_another_image).filter(will_roll).filter_map(Replica::live_pod).any(is_upgraded)
     }
 
     /// The TiDB to send a command to: at best one that has shown that it serves.

@@ -14,7 +14,7 @@ pub static RULE: Rule = Rule {
                empty pods and delete the highest ones without draining them.",
         fires: "A managed cluster on Advanced StatefulSets gains `tidb-guard.dev/workload: native` while a component \
                 has a hole below its highest ordinal: in the old spec, in the new one, or among the members that still \
-                run.",
+                run. Or it has that annotation, is suspended, and gains a hole.",
         passes: "Ordinals that are 0 to `replicas` - 1.",
         route: "Remove the slots annotations in an edit of their own. The controller fills the holes and then drains \
                 the highest pods. Once the cluster is Ready, set the annotation.",
@@ -26,8 +26,15 @@ pub static RULE: Rule = Rule {
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
     let is_native = |cluster| edit.meant_kind(cluster) == Some(WorkloadKind::Native);
-    let Some(old) = edit.old.filter(|old| is_native(edit.new) && !is_native(old)) else { return };
+    let Some(old) = edit.old.filter(|_| is_native(edit.new)) else { return };
     for component in Component::managed() {
+        let has_holes = |cluster| !edit.desired(cluster, component).holes().is_empty();
+        // While a StatefulSet shows that the migration is pending, `delete-slots-during-migration` says so.
+        let is_suspended = edit.facts.workloads.get().is_ok_and(|workloads| !workloads.has_component(component));
+        let opens_a_hole_unseen = is_suspended && has_holes(edit.new) && !has_holes(old);
+        if is_native(old) && !opens_a_hole_unseen {
+            continue;
+        }
         let is_advanced = match edit.facts.workloads.get() {
             Ok(workloads) if workloads.has_component(component) => workloads.has(component, WorkloadKind::Advanced),
             // One that is suspended comes back as the kind that it was.

@@ -57,8 +57,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         report.add(field, format!("refers to $({name})"), harm, format!("define {name} earlier in the same list"));
     }
     if restarts_tikv_unflushed(edit) {
-        let harm =
-            "If a log backup runs, its checkpoint can fall some minutes behind at each store, since none is flushed first";
+        let harm = "If a log backup runs, its checkpoint can fall some minutes behind at each store, since none is flushed first";
         let fix = format!("if none runs, or that is acceptable, add the annotation {}: \"true\"", keys::SKIP_FLUSH);
         report.add("spec.tikv", "restarts TiKV", harm, fix);
     }

@@ -23,14 +23,14 @@ use crate::usage::cpu_seconds;
 pub struct Operator {
     /// tidb-operator's controller-manager. It listens on port 6060, and looks up its clusters' names in DNS
     #[arg(long = "operator", env = "TIDB_OPERATOR_BIN", value_name = "FILE", requires = "crds")]
-    binary: Option<PathBuf>,
+    manager: Option<PathBuf>,
     /// The manifests/crd.yaml of its checkout
     #[arg(long = "operator-crds", env = "TIDB_OPERATOR_CRDS", value_name = "FILE")]
     crds: Option<PathBuf>,
 }
 
 pub async fn measure(binary: &Path, operator: &Operator, effort: &Effort, targets: &mut Targets) -> Result<()> {
-    let Some((operator, crds)) = operator.binary.as_ref().zip(operator.crds.as_ref()) else {
+    let Some((operator, crds)) = operator.manager.as_ref().zip(operator.crds.as_ref()) else {
         eprintln!("skipped: the comparison with tidb-operator, since --operator is not given");
         return Ok(());
     };
