@@ -190,3 +190,11 @@
   then: {"@tikv.tidb.pingcap.com/delete-slots": "[2]"}
   edit: {spec.tikv.replicas: 2}
   deny: [tikv-quorum-loss]
+- name: cut TiKV to two under a spare that is to be given back, while suspended
+  sets: none
+  given: {spec.tikv.recoverFailover: true}
+  then:
+    spec.suspendAction.suspendStatefulSet: true
+    status.tikv: {phase: Suspend, bootStrapped: true, failureStores: {"1": {podName: shop-tikv-0}}}
+  edit: {spec.tikv.replicas: 2}
+  deny: [tikv-quorum-loss]

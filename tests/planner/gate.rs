@@ -66,6 +66,19 @@ fn a_revert_reaches_one_of_two_members_that_our_restart_has_hung() {
         wait Rolling: PD has 2 pods to restart"#]]);
 }
 
+#[test]
+fn three_members_are_not_taken_for_two_when_one_has_lost_its_volume() {
+    let again = |state: &mut State| {
+        state.restart.iter_mut().for_each(|restart| (restart.pod_uid, restart.is_repeat) = ("successor".into(), true))
+    };
+    let wiped = settled().without_pod("pd-0").without_claims("pd-0");
+    wiped.restarted("pd-2").rolling("pd").state(again).pd_times_out().gives(expect![[r#"
+        state: /pdAwaySince = "2027-01-15T08:00:00Z"
+        wait WaitingForPD: PD does not answer (timed out)
+        wait Rolling: PD has 2 pods to restart
+        hold RestartUnsafe: shop-pd-2 is not restarted: PD does not answer (timed out)"#]]);
+}
+
 /// `tikv-2` is on the new template already, and no restart of ours is on record.
 fn after_tikv_2() -> Given {
     settled().rolling("tikv").serving("tikv-2")

@@ -160,7 +160,7 @@ impl History {
         let (mut idle, mut settled, mut refusal) = (0, 0, None);
         for _ in 0..MOST_CALM_STEPS {
             let writes = self.scene().writes;
-            refusal = self.what_the_user_wants().and_then(|spec| self.scene().submit(spec).err());
+            refusal = self.what_the_user_wants(refusal).and_then(|spec| self.scene().submit(spec).err());
             self.step(if idle > 1 { 60 } else { 4 })?;
             // A pod can come and go between two passes.
             (0..3).try_for_each(|_| self.scene().let_time_pass(4000))?;
@@ -189,7 +189,7 @@ impl History {
         }
     }
 
-    fn what_the_user_wants(&self) -> Option<Spec> {
+    fn what_the_user_wants(&self, last_refusal: Option<&str>) -> Option<Spec> {
         let scene = self.scene();
         let mut spec = scene.spec.clone();
         (spec.paused, spec.suspended, spec.look.bad, spec.recovers) = (false, false, None, true);
@@ -197,9 +197,12 @@ impl History {
             spec.replicas.entry(Component::Tikv).and_modify(|replicas| *replicas = 3.max(*replicas));
         }
         // Admission lets slots in while all StatefulSets are Advanced, and an earlier `native` may yet be acted on.
-        let has_native = scene.world.objects.workloads.iter().any(|set| set.kind == WorkloadKind::Native);
-        if has_native && scene.stored.status.conditions.iter().any(|one| one.message.contains("remove the annotation"))
-        {
+        let may_be_native = scene.world.set(Component::Pd).is_none()
+            || scene.world.objects.workloads.iter().any(|set| set.kind == WorkloadKind::Native);
+        let is_told_to = scene.stored.status.conditions.iter().any(|one| one.message.contains("remove the annotation"));
+        let is_refused_for_them =
+            matches!(last_refusal, Some("migration-with-holes" | "delete-slots-during-migration"));
+        if (may_be_native && is_told_to) || is_refused_for_them {
             spec.slots.clear();
         }
         (spec != scene.spec).then_some(spec)

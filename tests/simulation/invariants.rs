@@ -63,12 +63,14 @@ impl Actor<'_> {
 }
 
 impl Referee {
-    pub fn note_edit(&mut self, world: &World, spec: &Spec) {
+    pub fn note_edit(&mut self, world: &World, spec: &Spec, stores_in_status: usize) {
         let stores =
             world.pd.stores.values().filter(|one| one.component == Component::Tikv && one.phase == StoreState::Up);
         let third_may_be_starting = stores.count() < REPLICAS;
         let keeps_spares = !spec.recovers && world.objects.state.iter().any(|stored| !stored.state.failures.is_empty());
-        let has_excuse = self.status_was_forged || third_may_be_starting || keeps_spares;
+        let goes_by_status = world.pd.leader.is_none() && world.set(Component::Tikv).is_some();
+        let status_misleads = self.status_was_forged || (goes_by_status && stores_in_status < REPLICAS);
+        let has_excuse = status_misleads || third_may_be_starting || keeps_spares;
         self.has_excused_a_stall |= has_excuse && (spec.replicas[&Component::Tikv] as usize) < REPLICAS;
     }
 

@@ -84,7 +84,7 @@ impl Scene {
             )
         });
         verdict?;
-        self.referee.note_edit(&self.world, &spec);
+        self.referee.note_edit(&self.world, &spec, self.stored.status.tikv.stores.len());
         let stored = spec.stored(cluster, edit, self.stored.status.clone());
         self.stored = ClusterVersion { generation: self.stored.generation + 1, version: self.world.tick(), ..stored };
         self.spec = spec;

@@ -19,6 +19,10 @@ use crate::safety::{Clearance, Disruption};
 use crate::values::text::{count, list};
 
 pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
+    if plan.starts_the_state_anew(view) {
+        let leaving = group.replicas.iter().filter(|replica| replica.is_draining() && !replica.desired);
+        plan.state.draining.extend(leaving.filter_map(Replica::member_id));
+    }
     let Some(staying) = view.staying(group) else { return };
     let leaving = view.yet_to_leave(group, &staying);
     let Some(stores) = view.stores() else {
@@ -33,9 +37,6 @@ pub fn plan(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) {
         return;
     }
 
-    if plan.starts_the_state_anew(view) {
-        plan.state.draining.extend(leaving.iter().filter(|one| one.is_draining()).filter_map(|one| one.member_id()));
-    }
     let mut gate = view.gate(group);
     let under_way = leaving.iter().filter(|replica| replica.is_draining()).count();
     let (mut room, mut started) = (group.scale_in_parallelism().saturating_sub(under_way), Vec::new());
@@ -91,7 +92,10 @@ fn begin(view: &ClusterView, gate: &Gate, replica: &Replica, id: u64, started: &
         }
     };
     plan.wait("Draining", format!("{store} is to be drained"));
-    if !view.has_labelled_claims(replica) {
+    // A store that has only just registered may be on claims that we have yet to see.
+    let is_on_known_claims =
+        replica.is_lost || replica.is_healthy() || replica.claims().any(|claim| claim.ids.member_id == Some(id));
+    if !is_on_known_claims || !view.has_labelled_claims(replica) {
         return false;
     }
     plan.state.draining.insert(id);

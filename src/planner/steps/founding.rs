@@ -37,6 +37,9 @@ pub fn plan(view: &ClusterView, plan: &mut Plan) {
     if !matches!(view.seen.pd, Pd::Up(_)) && group.any(Replica::is_ready) {
         plan.wait("WaitingForPD", view.pd_trouble());
     }
+    // PD can be founded, and stopped, before its volume is labelled.
+    let has_founders_volume = group.any(|one| one.grant() == Some(Grant::Found) && !one.has_retired_claim());
+    let has_lost_its_data = !view.has_trace_of_pd() && !has_founders_volume;
     match (&view.seen.pd, view.cluster_id, founder) {
         (Pd::Up(answer), Some(id), _) if answer.cluster_id != id => {
             let advice = match founder {
@@ -47,7 +50,7 @@ pub fn plan(view: &ClusterView, plan: &mut Plan) {
             plan.hold("ClusterIDMismatch", message);
         }
         (_, _, Some(ordinal)) => grant(view, group, ordinal, plan),
-        (_, Some(id), None) if !view.has_trace_of_pd() => plan.hold("PDDataLost", way_to_recover(view, id)),
+        (_, Some(id), None) if has_lost_its_data => plan.hold("PDDataLost", way_to_recover(view, id)),
         _ => {}
     }
 }

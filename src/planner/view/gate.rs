@@ -113,7 +113,10 @@ impl<'a> ClusterView<'a> {
 
     fn own_member(&self, replica: &Replica) -> Member {
         let restart = self.state.restart.as_ref().filter(|restart| replica.is(restart.component, restart.ordinal));
-        let is_away = restart.is_some_and(|restart| restart.is_repeat || !replica.runs_pod(&restart.pod_uid));
+        // Where the pods speak alone, a member that has lost its volume goes uncounted, and three look like two.
+        let set = self.group(replica.component).workload;
+        let may_be_miscounted = self.pd.is_none() && set.is_none_or(|set| set.ordinals.len() > 2);
+        let is_away = !may_be_miscounted && restart.is_some_and(|one| one.is_repeat || !replica.runs_pod(&one.pod_uid));
         Member { lag: self.lag(replica), is_away, ..Member::new(&replica.name, Some(replica.ordinal), replica.health) }
     }
 

@@ -49,18 +49,19 @@ fn check_recovery(edit: &Edit<'_>, report: &mut Report) {
         return;
     }
     let (listed, (needed, needed_source)) = (edit.members(Component::Tikv), replica_count(edit, old.cluster));
-    let Some(listed) = listed else { return };
-    let peers = listed.members.iter().filter(|store| store.ordinal.is_none() && !store.is_draining()).count() as u64;
+    let (stores, source) = listed.as_ref().map_or((&[][..], Source::OldSpec), |all| (&all.members, all.source));
+    let peers = stores.iter().filter(|store| store.ordinal.is_none() && !store.is_draining()).count() as u64;
     let staying = u64::from(new.replicas()) + peers;
     if staying < needed {
         let harm = format!(
             "Each region has {}, but {} would stay, so the spare stores would never finish leaving",
-            replicas(needed, needed_source, listed.source),
+            replicas(needed, needed_source, source),
             count(staying, "store"),
         );
         let fix = format!("keep spec.tikv.replicas at {} or more", needed - peers);
         let field = new.field(if edit.recovers(old) { "replicas" } else { "recoverFailover" });
-        report.add(field, "gives failover's spares back", harm, fix).according_to(listed.source);
+        report.add(field, "gives failover's spares back", harm, fix).according_to(source).is_only_warning =
+            listed.is_none() && old.cluster.has_peers();
     }
 }
 
