@@ -32,7 +32,7 @@ use crate::runtime::ops::OpsArgs;
 use crate::runtime::quota::Quota;
 
 /// Bounds the load on the API server when the whole fleet is edited. No PD call is made while one is held.
-const FRESH_READS_AT_ONCE: usize = 16;
+const FRESH_READS_AT_ONCE: usize = 6;
 /// A pass holds its cluster decoded, so when the whole fleet has work at once, most clusters wait outside one.
 const PASSES_AT_ONCE: usize = 32;
 const PASSES_PER_NAMESPACE: usize = 8;

@@ -14,7 +14,7 @@ use crate::json::cost::skippable;
 const FIELD_MANAGER: &str = "tidb-guard";
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 /// Each request in flight takes a connection, so work on the whole fleet would otherwise open one for each cluster.
-static TURNS: Semaphore = Semaphore::const_new(64);
+static TURNS: Semaphore = Semaphore::const_new(32);
 
 /// Why a request failed.
 #[derive(Debug, thiserror::Error)]

@@ -5,8 +5,7 @@
 //! lead at once. Each action is judged on what is really so. Once the faults stop, the cluster must converge and then
 //! cost no writes.
 //!
-//! `HISTORIES=100000` runs more of them, and `FIRST_SEED` others. A failure prints its shortest form, and the `SEED` and
-//! `STEPS` that replay it.
+//! `HISTORIES=100000` runs more of them. A failure prints its shortest form, and the `SEED` and `STEPS` that replay it.
 
 mod admission;
 mod answers;
@@ -96,12 +95,12 @@ fn every_history_is_safe_and_converges() {
         let story = given.map_or_else(|_| shortest(&start(seed), seed), |steps| told(&start(seed), seed, &steps));
         return assert!(story.ends_with(PASSES), "{story}");
     }
-    let (first, histories) = (number("FIRST_SEED").unwrap_or(0), number("HISTORIES").unwrap_or(600));
-    let next = AtomicU64::new(first);
-    let seeds = || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+    let (next, histories) = (AtomicU64::new(1), number("HISTORIES").unwrap_or(600));
+    // Highest first, so that a longer run begins with the seeds that a shorter one has not met.
+    let next_seed = || histories.checked_sub(next.fetch_add(1, Ordering::Relaxed));
     let work = || {
         let (mut reached, mut failures) = (BTreeSet::new(), Vec::new());
-        for seed in seeds().take_while(|seed| seed - first < histories) {
+        while let Some(seed) = next_seed() {
             let (outcome, scene) = run(start(seed), seed, &all_steps());
             reached.extend(scene.actions);
             failures.extend(
