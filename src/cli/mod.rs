@@ -69,7 +69,8 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<Printout> {
     Ok(match command {
-        Command::Controller(args) => block_on(controller::run(args)).map(|()| String::new())?.into(),
+        // One thread keeps up with a thousand clusters, and each further one keeps memory of its own.
+        Command::Controller(args) => block_on_threads(1, controller::run(args)).map(|()| String::new())?.into(),
         Command::Webhook(args) => {
             block_on_threads(crate::webhook::THREADS, webhook::run(args)).map(|()| String::new())?.into()
         }
