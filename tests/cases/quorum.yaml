@@ -192,6 +192,7 @@
   deny: [tikv-quorum-loss]
 - name: cut TiKV to two under a spare that is to be given back, while suspended
   sets: none
+  claims: {tikv: 3}
   given: {spec.tikv.recoverFailover: true}
   then:
     spec.suspendAction.suspendStatefulSet: true
