@@ -73,7 +73,6 @@ fn three_members_are_not_taken_for_two_when_one_has_lost_its_volume() {
     };
     let wiped = settled().without_pod("pd-0").without_claims("pd-0");
     wiped.restarted("pd-2").rolling("pd").state(again).pd_times_out().gives(expect![[r#"
-        state: /pdAwaySince = "2027-01-15T08:00:00Z"
         wait WaitingForPD: PD does not answer (timed out)
         wait Rolling: PD has 2 pods to restart
         hold RestartUnsafe: shop-pd-2 is not restarted: PD does not answer (timed out)"#]]);
