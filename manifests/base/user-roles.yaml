@@ -44,7 +44,7 @@ rules:
     resources: [statefulsets]
     verbs: [list]
   - apiGroups: [""]
-    resources: [persistentvolumeclaims]
+    resources: [persistentvolumeclaims, pods]
     verbs: [list]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]

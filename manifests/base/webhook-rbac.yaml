@@ -10,7 +10,8 @@ kind: ClusterRole
 metadata:
   name: tidb-guard-webhook
 rules:
-  # Whether a review is about a stored cluster, and whether it comes from a tenant's pod. Only metadata is asked for.
+  # Whether a review is about a stored cluster, and whether it comes from a tenant's pod. Of TidbClusters,
+  # only metadata is asked for. A cluster's own pods also show which edits have reached them.
   - apiGroups: [pingcap.com]
     resources: [tidbclusters]
     verbs: [get, list, watch]

@@ -15,7 +15,6 @@ use super::output::{Checked, Format, Purpose};
 use crate::cluster::TidbCluster;
 use crate::facts::Neighbour;
 use crate::gather::Asker;
-use crate::rules::Install;
 use crate::verdict::{Scope, Verdict};
 
 const AT_ONCE: usize = 16;
@@ -51,7 +50,7 @@ pub async fn run(args: AuditArgs) -> anyhow::Result<Printout> {
 
     let mut checked = Vec::new();
     let mut verdicts = futures::stream::iter(clusters)
-        .map(|cluster| audit(&fleet, &args.judging.install, &neighbours[cluster.namespace()], cluster))
+        .map(|cluster| audit(&fleet, &args.judging, &neighbours[cluster.namespace()], cluster))
         .buffer_unordered(AT_ONCE);
     while let Some(verdict) = verdicts.next().await {
         checked.push(Checked { verdict, origin: None });
@@ -61,11 +60,11 @@ pub async fn run(args: AuditArgs) -> anyhow::Result<Printout> {
     Ok(args.output.render(Purpose::Audit, &checked))
 }
 
-async fn audit(fleet: &Fleet, install: &Install, neighbours: &[Neighbour], cluster: TidbCluster) -> Verdict {
+async fn audit(fleet: &Fleet, judging: &Judging, neighbours: &[Neighbour], cluster: TidbCluster) -> Verdict {
     let (namespace, policies, caveat) = fleet.tenancy(cluster.namespace()).await;
-    let (scope, mut facts) = (Scope { install, namespace, policies, now: fleet.now }, fleet.facts());
+    let (scope, mut facts) = (Scope { install: &judging.install, namespace, policies, now: fleet.now }, fleet.facts());
     facts.neighbours.set(Ok(neighbours.to_vec()));
-    let deadline = Instant::now() + TIME_PER_CLUSTER;
+    let deadline = Instant::now() + judging.lookup_timeout.unwrap_or(TIME_PER_CLUSTER);
     let mut verdict = fleet
         .live
         .settle((&cluster, Asker::Ourselves), &mut facts, deadline, |facts| scope.audit(&cluster, facts))

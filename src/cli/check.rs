@@ -29,7 +29,7 @@ pub struct CheckArgs {
     /// The clusters before the edit, paired by namespace and name; a cluster with no match is a create
     #[arg(long, value_name = "FILE")]
     old: Vec<PathBuf>,
-    /// All the Leases, StatefulSets, PVCs, StorageClasses, Namespaces and GuardPolicies that exist
+    /// All the Leases, StatefulSets, PVCs, StorageClasses, Namespaces and GuardPolicies that exist, and perhaps the pods
     #[arg(long, value_name = "FILE")]
     context: Vec<PathBuf>,
     /// PD's reply to GET /pd/api/v1/config
@@ -155,7 +155,7 @@ fn judge_offline(
         neighbours.retain(|known| siblings.clone().all(|sibling| sibling.name != known.name));
         neighbours.extend(siblings.map(|sibling| Neighbour::new(&sibling.name, sibling.instance_label.as_deref())));
         facts.neighbours.set(Ok(neighbours));
-        facts.pd.give_up("that takes --live");
+        facts.pd.give_up(&"that takes --live".into());
         facts.give_up("that takes --context or --live");
         Ok(Scope { install: &args.judging.install, namespace, policies, now }.judge(&change, &facts))
     };
@@ -201,8 +201,8 @@ async fn judge_live(
         pd_config.into_iter().for_each(|config| facts.pd.config.set(Ok(config.clone())));
         let scope = Scope { install: &args.judging.install, namespace, policies, now: args.now.unwrap_or(fleet.now) };
         let about = (change.running(), Asker::Ourselves);
-        let mut verdict =
-            fleet.live.settle(about, &mut facts, Instant::now() + BUDGET, |facts| scope.judge(&change, facts)).await;
+        let deadline = Instant::now() + args.judging.lookup_timeout.unwrap_or(BUDGET);
+        let mut verdict = fleet.live.settle(about, &mut facts, deadline, |facts| scope.judge(&change, facts)).await;
         verdict.unjudged.extend(caveat);
         verdicts.push(verdict);
     }

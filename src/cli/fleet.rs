@@ -71,7 +71,11 @@ impl Fleet {
             }
             Err(why) => {
                 let why = format!("no GuardPolicy was applied: {why}");
-                (Namespace::default(), PolicySet::default(), Some(Unjudged { rule: rules::POLICY_LIMIT, why }))
+                (
+                    Namespace::default(),
+                    PolicySet::default(),
+                    Some(Unjudged { rule: rules::POLICY_LIMIT, why, can_deny: true }),
+                )
             }
         }
     }

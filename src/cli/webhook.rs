@@ -1,6 +1,7 @@
 //! `tidb-guard webhook`
 
 use super::judging::Judging;
+use crate::gather::BUDGET;
 use crate::runtime::ops::OpsArgs;
 use crate::webhook;
 use crate::webhook::ServerArgs;
@@ -18,5 +19,6 @@ pub struct WebhookArgs {
 pub async fn run(args: WebhookArgs) -> anyhow::Result<()> {
     args.ops.start_logging()?;
     let connection = args.judging.kube.connect().await?;
-    webhook::run(args.server, args.ops, args.judging.install, connection, args.judging.pd).await
+    let lookup_timeout = args.judging.lookup_timeout.unwrap_or(BUDGET);
+    webhook::run(args.server, args.ops, args.judging.install, lookup_timeout, connection, args.judging.pd).await
 }

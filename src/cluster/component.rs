@@ -57,6 +57,8 @@ pub struct Row {
     pub data_volume: Option<(&'static str, &'static str)>,
     /// tidb-operator makes no ConfigMap for it unless it has a `config`.
     pub needs_config: bool,
+    /// The cluster annotation that makes tidb-operator look at the other members before it restarts one.
+    pub check_key: Option<&'static str>,
 
     /// The lowest is rolled first. `None` if our controller does not run it, and then the fields below are blank.
     pub place_in_roll: Option<u8>,
@@ -79,7 +81,7 @@ pub struct Row {
 #[rustfmt::skip]
 const NOT_RUN: Row = Row {
     key: "", title: "", role: Role::Stateless, base_image: "", slots_key: None, data_volume: None, needs_config: false,
-    place_in_roll: None, drain: Drain::Nothing, override_rule: None, is_vital: false,
+    check_key: None, place_in_roll: None, drain: Drain::Nothing, override_rule: None, is_vital: false,
     ports: &[], metrics_port: 0, peer_ports: &[], unready_reason: "", request_key: None, expiry_key: None,
 };
 
@@ -93,6 +95,7 @@ impl Component {
                 place_in_roll: Some(0), drain: Drain::PdLeader, override_rule: Some("pd-quorum-loss"), is_vital: true,
                 ports: &[("client", 2379), ("server", 2380)], metrics_port: 2379,
                 peer_ports: &[("tcp-peer-2380", 2380), ("tcp-peer-2379", 2379)], unready_reason: "PDUnhealthy",
+                check_key: Some("tidb.pingcap.com/pd-check-quorum-before-upgrade"),
                 request_key: Some("tidb.pingcap.com/pd-transfer-leader"),
                 expiry_key: Some("tidb.pingcap.com/pd-evict-leader-expiration-time"),
             },
@@ -102,6 +105,7 @@ impl Component {
                 place_in_roll: Some(2), drain: Drain::RegionLeaders, override_rule: Some("tikv-quorum-loss"),
                 ports: &[("server", 20160), ("status", 20180)], metrics_port: 20180,
                 peer_ports: &[("peer", 20160)], unready_reason: "TiKVStoreNotUp", is_vital: true,
+                check_key: Some("tidb.pingcap.com/tikv-check-all-stores-up-before-upgrade"),
                 request_key: Some("tidb.pingcap.com/evict-leader"),
                 expiry_key: Some("tidb.pingcap.com/tikv-evict-leader-expiration-time"),
             },
@@ -111,7 +115,7 @@ impl Component {
                 place_in_roll: Some(3), drain: Drain::Nothing, override_rule: None,
                 ports: &[("server", 4000), ("status", 10080)], metrics_port: 10080,
                 peer_ports: &[("status", 10080)], unready_reason: "TiDBUnhealthy", is_vital: false,
-                request_key: Some("tidb.pingcap.com/tidb-graceful-shutdown"), expiry_key: None,
+                request_key: Some("tidb.pingcap.com/tidb-graceful-shutdown"), expiry_key: None, check_key: None,
             },
             Self::Tiflash => &Row {
                 key: "tiflash", title: "TiFlash", role: Role::Store, base_image: "pingcap/tiflash", needs_config: false,
@@ -123,7 +127,7 @@ impl Component {
                 ],
                 metrics_port: 8234, unready_reason: "TiFlashStoreNotUp", is_vital: false,
                 peer_ports: &[("tiflash", 3930), ("proxy", 20170), ("metrics", 8234), ("proxy-metrics", 20292)],
-                request_key: None, expiry_key: None,
+                request_key: None, expiry_key: None, check_key: None,
             },
             Self::Ticdc => &Row {
                 key: "ticdc", title: "TiCDC", base_image: "pingcap/ticdc",

@@ -284,9 +284,13 @@ impl<'a> Resolved<'a> {
         merged(&self.own.annotations, &self.top().annotations)
     }
 
+    pub fn users_labels(&self) -> StringMap {
+        merged(&self.own.labels, &self.top().labels)
+    }
+
     /// The user's labels under the four that select the pods.
     pub fn pod_labels(&self) -> StringMap {
-        merged(&self.cluster.selector_labels(self.component), &merged(&self.own.labels, &self.top().labels))
+        merged(&self.cluster.selector_labels(self.component), &self.users_labels())
     }
 
     pub fn separate_slow_log(&self) -> bool {

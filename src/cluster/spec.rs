@@ -214,7 +214,7 @@ pub struct ComponentSpec {
 
     // TiDB.
     pub arguments: Vec<String>,
-    pub binlog_enabled: bool,
+    pub binlog_enabled: Option<bool>,
     #[serde(rename = "bootstrapSQLConfigMapName")]
     pub bootstrap_sql_config_map_name: Option<String>,
     pub customized_startup_probe: Option<Box<Sidecar>>,

@@ -35,7 +35,7 @@ pub fn candidates(is_create: bool, cluster: &TidbCluster, policies: &PolicySet) 
             add(one.field("config"), Some(json!("")), false);
         }
         if one.component.row().is_vital {
-            add(one.field("affinity"), anti_affinity(one), cluster.spec.affinity.is_some());
+            add(one.field("affinity"), anti_affinity(one), has_affinity(cluster));
         }
         let class = policies.default_storage_class().map(Value::from);
         if one.component == Component::Tiflash {
@@ -47,12 +47,16 @@ pub fn candidates(is_create: bool, cluster: &TidbCluster, policies: &PolicySet) 
     all
 }
 
+/// Charts write `affinity: {}` for none.
+fn has_affinity(cluster: &TidbCluster) -> bool {
+    cluster.spec.affinity.as_deref().is_some_and(|affinity| *affinity != Default::default())
+}
+
 /// Only preferred, so that it can never leave a pod Pending.
 fn anti_affinity(one: Resolved<'_>) -> Option<Value> {
     let instance = one.cluster.instance();
-    let places_itself = one.cluster.spec.affinity.is_some()
-        || !one.topology_spread().is_empty()
-        || one.scheduler() != DEFAULT_SCHEDULER;
+    let places_itself =
+        has_affinity(one.cluster) || !one.topology_spread().is_empty() || one.scheduler() != DEFAULT_SCHEDULER;
     // With `generateName` there is no name yet to select by.
     (one.replicas() >= 3 && !places_itself && !instance.is_empty()).then(|| {
         let own_pods = json!({keys::INSTANCE_LABEL: instance, keys::COMPONENT_LABEL: one.component.key()});

@@ -1,6 +1,6 @@
 //! Whether a component has run, and what that has left behind. Every rule asks here.
 
-use super::Facts;
+use super::{Facts, KnownClaim};
 use crate::cluster::status::ComponentStatus;
 use crate::cluster::{Component, TidbCluster};
 use crate::values::Ordinals;
@@ -27,6 +27,12 @@ impl Facts {
         let has_no_store = || self.members(stored, component).is_none_or(|stores| stores.ordinals().next().is_none());
         let is_drained = || component == Component::Tiflash && stored.replicas(component) == 0 && has_no_store();
         self.has_run(stored, component) && !is_drained()
+    }
+
+    /// The claims in use that were made from one of the component's claim templates. Empty if they are unknown.
+    pub fn claims_of(&self, cluster: &TidbCluster, component: Component, template: &str) -> Vec<&KnownClaim> {
+        let in_use = self.claims.get().into_iter().flatten().filter(|claim| !claim.is_retired);
+        in_use.filter(|claim| claim.template(cluster, component) == Some(template)).collect()
     }
 
     /// The ordinals that have run and were not drained, as their data volumes show. Those outlive the TidbCluster.

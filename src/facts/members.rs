@@ -32,7 +32,7 @@ pub struct Membership {
     /// With `Kubernetes` the pods speak alone, and there may be members that no pod shows.
     pub source: Source,
     pub has_no_leader: bool,
-    /// If not, every member is taken to serve.
+    /// If not, each member is taken to be as it was last seen.
     pub knows_health: bool,
 }
 
@@ -112,7 +112,8 @@ impl Facts {
         let stores = self.pd.stores.get().ok()?.iter().filter(|store| store.is_live(component));
         let members = stores.map(|store| {
             let address = &store.meta.address;
-            Member::store(pod_of(address), running.ordinal_at(component, address), store.meta.state)
+            let member = Member::store(pod_of(address), running.ordinal_at(component, address), store.meta.state);
+            Member { is_emptied: store.is_emptied(), ..member }
         });
         Some(Membership::new(Role::Store, members.collect(), Source::Pd))
     }
@@ -144,7 +145,7 @@ fn live_pd(cluster: &TidbCluster, live: &MemberList, recorded: Option<Membership
 fn recorded_pd(cluster: &TidbCluster, status: &ComponentStatus, knows_health: bool) -> Membership {
     let member = |(name, member): (&String, &MemberStatus), is_own: bool| {
         let ordinal = Component::Pd.ordinal_of(cluster.name(), pod_of(name)).filter(|_| is_own);
-        Member::new(pod_of(name), ordinal, Health::of(None, Some(member.health || !knows_health)))
+        Member::new(pod_of(name), ordinal, Health::of(None, Some(member.health)))
     };
     let own = status.members.iter().map(|entry| member(entry, true));
     let members = own.chain(status.peer_members.iter().map(|entry| member(entry, false))).collect();
@@ -154,12 +155,7 @@ fn recorded_pd(cluster: &TidbCluster, status: &ComponentStatus, knows_health: bo
 fn recorded_stores(cluster: &TidbCluster, component: Component) -> Option<Membership> {
     let status = cluster.status()?.of(component)?;
     let member = |store: &StoreStatus, is_own: bool| {
-        let state = match store.state.parse().unwrap_or_default() {
-            // Removal is a decision and not a state of health, so even a stale status shows it truly.
-            state @ (StoreState::Offline | StoreState::Tombstone) => state,
-            state if status.is_synced() => state,
-            _ => StoreState::Up,
-        };
+        let state = store.state.parse().unwrap_or_default();
         Member::store(&store.pod_name, component.ordinal_of(cluster.name(), &store.pod_name).filter(|_| is_own), state)
     };
     let own = status.stores.values().map(|store| member(store, true));

@@ -7,20 +7,36 @@ mod has_run;
 mod health;
 mod members;
 mod objects;
+mod pods;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use health::{Health, PodState};
 pub use members::{Member, Membership};
-pub use objects::{CLOCK_SKEW, ClaimMetadata, Lease, Leases, Namespace, Neighbour, StorageClass, Workloads};
+pub use objects::{CLOCK_SKEW, KnownClaim, Lease, Leases, Namespace, Neighbour, StorageClass, Workloads};
+pub use pods::{KnownPod, PodSettings};
 
 use crate::pd_model::placement::StoresNeeded;
 use crate::pd_model::{MemberList, PdConfig, Store};
 
+/// Why a fact cannot be known.
+#[derive(Clone, Debug)]
+pub struct Gap {
+    pub why: String,
+    /// Asking again may tell.
+    pub is_timeout: bool,
+}
+
+impl From<&str> for Gap {
+    fn from(why: &str) -> Self {
+        Self { why: why.into(), is_timeout: false }
+    }
+}
+
 #[derive(Debug)]
 pub struct Fact<T> {
-    /// `None` until it is fetched; an error says why it cannot be known.
-    value: Option<Result<T, String>>,
+    /// `None` until it is fetched.
+    value: Option<Result<T, Gap>>,
     wanted: AtomicBool,
 }
 
@@ -35,7 +51,7 @@ impl<T> Fact<T> {
     pub fn get(&self) -> Result<&T, &str> {
         self.wanted.store(true, Ordering::Relaxed);
         match &self.value {
-            Some(fetched) => fetched.as_ref().map_err(String::as_str),
+            Some(fetched) => fetched.as_ref().map_err(|gap| gap.why.as_str()),
             None => Err("it was not read"),
         }
     }
@@ -46,11 +62,21 @@ impl<T> Fact<T> {
     }
 
     pub fn set(&mut self, value: Result<T, String>) {
-        self.value = Some(value);
+        self.value = Some(value.map_err(|why| Gap { why, is_timeout: false }));
     }
 
-    fn give_up(&mut self, why: &str) {
-        self.value.get_or_insert_with(|| Err(why.to_owned()));
+    /// Makes it unknown, unless it has been fetched.
+    pub fn give_up(&mut self, gap: &Gap) {
+        self.value.get_or_insert_with(|| Err(gap.clone()));
+    }
+
+    fn gap(&self) -> Option<&Gap> {
+        self.value.as_ref()?.as_ref().err()
+    }
+
+    /// Why it is unknown, if it was asked for since the last call.
+    fn take_gap(&self) -> Option<&Gap> {
+        self.gap().filter(|_| self.wanted.swap(false, Ordering::Relaxed))
     }
 }
 
@@ -77,7 +103,9 @@ pub struct Facts {
     pub leases: Fact<Leases>,
     pub workloads: Fact<Workloads>,
     /// The PVCs in the cluster's namespace.
-    pub claims: Fact<Vec<ClaimMetadata>>,
+    pub claims: Fact<Vec<KnownClaim>>,
+    /// The cluster's own.
+    pub pods: Fact<Vec<KnownPod>>,
     /// The TidbClusters in its namespace, perhaps with itself.
     pub neighbours: Fact<Vec<Neighbour>>,
     pub storage_classes: Fact<Vec<StorageClass>>,
@@ -85,26 +113,41 @@ pub struct Facts {
     pub pd: PdFacts,
 }
 
+/// Calls a method on each of the listed facts, which have different types.
+macro_rules! each {
+    ($facts:ident.kubernetes.$($call:tt)+) => {
+        [$facts.leases.$($call)+, $facts.workloads.$($call)+, $facts.claims.$($call)+, $facts.pods.$($call)+,
+         $facts.neighbours.$($call)+, $facts.storage_classes.$($call)+, $facts.permission.$($call)+]
+    };
+    ($facts:ident.$($call:tt)+) => {
+        [$facts.members.$($call)+, $facts.stores.$($call)+, $facts.config.$($call)+, $facts.placement.$($call)+]
+    };
+}
+
+/// What a rule asked for and had to do without.
+pub struct Gaps<'a> {
+    pub pd: Option<&'a Gap>,
+    pub has_timeout: bool,
+}
+
 impl Facts {
     pub fn misses_any(&self) -> bool {
-        self.pd.misses_any()
-            || self.leases.is_missing()
-            || self.workloads.is_missing()
-            || self.claims.is_missing()
-            || self.neighbours.is_missing()
-            || self.storage_classes.is_missing()
-            || self.permission.is_missing()
+        self.pd.misses_any() || each!(self.kubernetes.is_missing()).contains(&true)
     }
 
     /// Makes every fact that has not been fetched unknown, for this reason.
     pub fn give_up(&mut self, why: &str) {
-        self.leases.give_up(why);
-        self.workloads.give_up(why);
-        self.claims.give_up(why);
-        self.neighbours.give_up(why);
-        self.storage_classes.give_up(why);
-        self.permission.give_up(why);
-        self.pd.give_up(why);
+        let gap = Gap::from(why);
+        let _each = each!(self.kubernetes.give_up(&gap));
+        self.pd.give_up(&gap);
+    }
+
+    /// Those that were met since the last call.
+    pub fn take_gaps(&self) -> Gaps<'_> {
+        let pd = &self.pd;
+        let (of_pd, of_kubernetes) = (each!(pd.take_gap()), each!(self.kubernetes.take_gap()));
+        let has_timeout = of_pd.iter().chain(&of_kubernetes).flatten().any(|gap| gap.is_timeout);
+        Gaps { pd: of_pd.into_iter().flatten().next(), has_timeout }
     }
 }
 
@@ -119,14 +162,15 @@ pub struct PdFacts {
 
 impl PdFacts {
     pub fn misses_any(&self) -> bool {
-        self.members.is_missing() || self.stores.is_missing() || self.config.is_missing() || self.placement.is_missing()
+        each!(self.is_missing()).contains(&true)
     }
 
-    pub fn give_up(&mut self, why: &str) {
-        self.members.give_up(why);
-        self.stores.give_up(why);
-        self.config.give_up(why);
-        self.placement.give_up(why);
+    pub fn give_up(&mut self, gap: &Gap) {
+        let _each = each!(self.give_up(gap));
+    }
+
+    pub fn has_timed_out(&self) -> bool {
+        each!(self.gap()).into_iter().flatten().any(|gap| gap.is_timeout)
     }
 }
 

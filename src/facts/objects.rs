@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1 as coordination;
+use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::api::storage::v1 as storage;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use crate::cluster;
-use crate::cluster::{Component, WorkloadKind, keys};
-use crate::values::StringMap;
+use crate::cluster::{Component, TidbCluster, WorkloadKind, keys};
+use crate::values::{Quantity, StringMap};
 
 /// The clocks of two nodes may disagree by this much.
 pub const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
@@ -122,27 +123,42 @@ impl Workloads {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct ClaimMetadata {
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct KnownClaim {
     pub name: String,
+    pub instance: Option<String>,
     /// Its member was drained, or the claim is being deleted.
     pub is_retired: bool,
     /// The id of the PD cluster that its data belongs to.
     pub cluster_id: Option<String>,
+    /// What it asks for, which its volume may exceed.
+    pub request: Option<Quantity>,
+    pub class: Option<String>,
 }
 
-impl From<&ObjectMeta> for ClaimMetadata {
-    fn from(claim: &ObjectMeta) -> Self {
+impl KnownClaim {
+    pub fn new(claim: &ObjectMeta, spec: core::PersistentVolumeClaimSpec) -> Self {
         let is_marked = claim.annotations.as_ref().is_some_and(|marks| marks.contains_key(keys::RETIRED_CLAIM));
+        let label = |key| claim.labels.as_ref()?.get(key).cloned();
         Self {
             name: claim.name.clone().unwrap_or_default(),
+            instance: label(keys::INSTANCE_LABEL),
             is_retired: is_marked || claim.deletion_timestamp.is_some(),
-            cluster_id: claim.labels.as_ref().and_then(|labels| labels.get(keys::CLUSTER_ID_LABEL)).cloned(),
+            cluster_id: label(keys::CLUSTER_ID_LABEL),
+            request: spec.resources.and_then(|resources| resources.requests?.get("storage")?.0.parse().ok()),
+            class: spec.storage_class_name,
         }
     }
-}
 
-impl ClaimMetadata {
+    /// The claim template that it was made from, if it is one of this component's. The name alone cannot tell
+    /// `tikv-my` of `shop` from `tikv` of `my-shop`.
+    pub fn template(&self, cluster: &TidbCluster, component: Component) -> Option<&str> {
+        let (template, _) = component.claim_parts(cluster.name(), &self.name)?;
+        let is_labelled_ours =
+            self.instance.as_deref().is_none_or(|own| own == cluster.instance() || own == cluster.name());
+        (is_labelled_ours || self.ordinal(cluster.name(), component).is_some()).then_some(template)
+    }
+
     /// The ordinal whose data volume this is. StatefulSets find their claims by name alone.
     pub fn ordinal(&self, cluster: &str, component: Component) -> Option<u32> {
         let (template, _) = component.row().data_volume?;

@@ -35,7 +35,7 @@ impl<T: Clone> WatchCache<T> {
         change(&mut self.state.write().unwrap_or_else(PoisonError::into_inner));
     }
 
-    pub async fn follow(&self, connection: &Connection, watch: Watch, digest: impl Fn(&Object) -> T) -> Infallible {
+    pub async fn follow(&self, connection: &Connection, watch: Watch<'_>, digest: impl Fn(&Object) -> T) -> Infallible {
         // A list replaces the items only once it is complete.
         let mut listed: Option<BTreeMap<String, T>> = None;
         let apply = |event| match (event, &mut listed) {

@@ -2,26 +2,27 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::{coordination, storage};
+use k8s_openapi::api::{coordination, core, storage};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::cluster::guard_policy::GuardPolicy;
 use crate::cluster::{TidbCluster, WorkloadKind, guard_policy, keys};
-use crate::facts::{ClaimMetadata, Facts, Lease, Namespace, Neighbour, StorageClass, Workloads};
+use crate::facts::{Facts, KnownClaim, KnownPod, Lease, Namespace, Neighbour, StorageClass, Workloads};
 use crate::json::decode;
 use crate::manifest::{Document, FileError};
 use crate::policy::{Policy, PolicySet};
 use crate::{cluster, rules};
 
-/// An object that is not in it does not exist.
+/// An object that is not in it does not exist, but with no pod at all in it, the pods are unknown.
 #[derive(Debug, Default)]
 pub struct ContextFiles {
     leases: Vec<Lease>,
     sets: Vec<(WorkloadKind, ObjectMeta)>,
     /// Each with its namespace, if it names one.
-    claims: Vec<(Option<String>, ClaimMetadata)>,
+    claims: Vec<(Option<String>, KnownClaim)>,
+    pods: Vec<core::v1::Pod>,
     clusters: Vec<ObjectMeta>,
     namespaces: Vec<ObjectMeta>,
     storage_classes: Vec<StorageClass>,
@@ -45,8 +46,14 @@ impl ContextFiles {
                         .push((&typed::<storage::v1::StorageClass>(object, object.value()?)?).into());
                 }
                 ("", "PersistentVolumeClaim") => {
-                    let claim = metadata()?;
-                    context.claims.push((claim.namespace.clone(), ClaimMetadata::from(&claim)));
+                    let claim = typed::<core::v1::PersistentVolumeClaim>(object, object.value()?)?;
+                    let known = KnownClaim::new(&claim.metadata, claim.spec.unwrap_or_default());
+                    context.claims.push((claim.metadata.namespace, known));
+                }
+                ("", "Pod") => {
+                    let mut pod = typed::<core::v1::Pod>(object, object.value()?)?;
+                    pod.metadata.managed_fields = None;
+                    context.pods.push(pod);
                 }
                 ("", "Namespace") => {
                     let mut namespace = metadata()?;
@@ -100,6 +107,10 @@ impl ContextFiles {
             .filter(|(at, _)| is_near(at))
             .map(|(_, claim)| claim.clone())
             .collect()));
+        if !self.pods.is_empty() {
+            let near = self.pods.iter().filter(|pod| is_near(&pod.metadata.namespace));
+            facts.pods.set(Ok(near.filter_map(|pod| KnownPod::of(cluster.name(), pod)).collect()));
+        }
         facts.storage_classes.set(Ok(self.storage_classes.clone()));
     }
 }

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use super::Target;
 use crate::cluster::guard_policy::GuardPolicy;
 use crate::cluster::{WorkloadKind, guard_policy, keys};
-use crate::facts::{ClaimMetadata, Lease, Leases, Namespace, Neighbour, Permission, StorageClass, Workloads};
+use crate::facts::{KnownClaim, KnownPod, Lease, Leases, Namespace, Neighbour, Permission, StorageClass, Workloads};
 use crate::kubernetes::watch::{Event, Watch};
 use crate::kubernetes::{ApiError, Kind, Object, part};
 use crate::policy::Policy;
@@ -20,7 +20,7 @@ use crate::values::text::{is_dns_label, is_dns_name, shorten};
 use crate::{cluster, rules};
 
 /// Every node renews a Lease of its own every ten seconds, and none of those is a scheduler's.
-pub(super) const LEASES: Watch =
+pub(super) const LEASES: Watch<'static> =
     Watch { fields: "metadata.namespace!=kube-node-lease", page_size: 250, ..Watch::of(Kind::Lease) };
 
 pub fn reason(error: kube::Error) -> String {
@@ -45,7 +45,7 @@ pub(super) fn lease_from(object: &Object) -> Lease {
 /// Keeps only a digest of each object.
 pub async fn list<T>(
     client: &Client,
-    what: Watch,
+    what: Watch<'_>,
     namespace: Option<&str>,
     digest: impl Fn(&Object) -> T,
 ) -> Result<Vec<T>, ApiError> {
@@ -64,7 +64,7 @@ fn none_if_absent<T>(listed: Result<Vec<T>, ApiError>) -> Result<Vec<T>, String>
     listed.or_else(|failure| if failure.code() == Some(404) { Ok(Vec::new()) } else { Err(failure.to_string()) })
 }
 
-fn metadata_of(kind: Kind) -> Watch {
+fn metadata_of(kind: Kind) -> Watch<'static> {
     Watch { is_metadata_only: true, ..Watch::of(kind) }
 }
 
@@ -108,10 +108,21 @@ pub(super) async fn workloads(client: &Client, owner: &Target) -> Result<Workloa
     Ok(Workloads::of(&owner.name, native.chain(advanced.iter().map(|set| (WorkloadKind::Advanced, set)))))
 }
 
-pub(super) async fn claims(client: &Client, namespace: &str) -> Result<Vec<ClaimMetadata>, String> {
-    let claims =
-        list(client, metadata_of(Kind::Claim), Some(checked(namespace)?), |claim| ClaimMetadata::from(&claim.metadata));
-    claims.await.map_err(|failure| failure.to_string())
+pub(super) async fn claims(client: &Client, namespace: &str) -> Result<Vec<KnownClaim>, String> {
+    let claim = |claim: &Object| KnownClaim::new(&claim.metadata, part(&claim.spec).unwrap_or_default());
+    list(client, Watch::of(Kind::Claim), Some(checked(namespace)?), claim).await.map_err(|failure| failure.to_string())
+}
+
+pub(super) async fn pods(client: &Client, owner: &Target) -> Result<Vec<KnownPod>, String> {
+    let known = |pod: &Object| {
+        let (spec, status) = (Some(part(&pod.spec)?), Some(part(&pod.status)?));
+        Ok::<_, String>(KnownPod::of(&owner.name, &core::v1::Pod { metadata: pod.metadata.clone(), spec, status }))
+    };
+    let labels = format!("{}={}", keys::INSTANCE_LABEL, owner.instance);
+    let own = Watch { labels: &labels, page_size: 50, ..Watch::of(Kind::Pod) };
+    let listed =
+        list(client, own, Some(checked(&owner.namespace)?), known).await.map_err(|failure| failure.to_string())?;
+    listed.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>().map_err(|why| format!("a pod {why}"))
 }
 
 pub(super) async fn neighbours(client: &Client, namespace: &str) -> Result<Vec<Neighbour>, String> {

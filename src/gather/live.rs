@@ -10,12 +10,12 @@ use super::kubernetes::Asker;
 use super::pd_facts::PdReader;
 use super::target::Target;
 use crate::cluster::TidbCluster;
-use crate::facts::{Fact, Facts};
+use crate::facts::{Fact, Facts, Gap};
 use crate::pd::PdUrls;
 use crate::runtime::quota::Quota;
 use crate::verdict::Verdict;
 
-/// For all the lookups of one review. With the time to judge and answer, that makes 2 s.
+/// The default for all the lookups of one review. With the time to judge and answer, that makes 2 s.
 pub const BUDGET: Duration = Duration::from_millis(1800);
 /// PD gives up this much earlier, leaving time for what its fallback needs from Kubernetes.
 const AFTER_PD: Duration = Duration::from_millis(200);
@@ -61,7 +61,7 @@ impl Live {
 
     /// Fills every fact that is missed, if only with the reason that it is unknown.
     pub async fn fetch(&self, cluster: &Target, asker: Asker<'_>, facts: &mut Facts, deadline: Instant) {
-        let (client, Facts { leases, workloads, claims, neighbours, storage_classes, permission, pd }) =
+        let (client, Facts { leases, workloads, claims, pods, neighbours, storage_classes, permission, pd }) =
             (&self.client, facts);
         let from_kubernetes = async {
             // With no turn by the deadline, each lookup gives up at once.
@@ -70,6 +70,7 @@ impl Live {
                 fill(leases, deadline, kubernetes::leases(client)),
                 fill(workloads, deadline, kubernetes::workloads(client, cluster)),
                 fill(claims, deadline, kubernetes::claims(client, &cluster.namespace)),
+                fill(pods, deadline, kubernetes::pods(client, cluster)),
                 fill(neighbours, deadline, kubernetes::neighbours(client, &cluster.namespace)),
                 fill(storage_classes, deadline, kubernetes::storage_classes(client)),
                 fill(permission, deadline, kubernetes::permission(client, asker, cluster)),
@@ -81,8 +82,9 @@ impl Live {
 
 async fn fill<T>(fact: &mut Fact<T>, deadline: Instant, read: impl Future<Output = Result<T, String>>) {
     if fact.is_missing() {
-        fact.set(
-            timeout_at(deadline, read).await.unwrap_or_else(|_| Err("the API server did not answer in time".into())),
-        );
+        match timeout_at(deadline, read).await {
+            Ok(value) => fact.set(value),
+            Err(_) => fact.give_up(&Gap { why: "the API server did not answer in time".into(), is_timeout: true }),
+        }
     }
 }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{Target, kubernetes};
 use crate::cluster::Component;
-use crate::facts::{ClaimMetadata, Fact, PdFacts, PdMembers};
+use crate::facts::{Fact, Gap, KnownClaim, PdFacts, PdMembers};
 use crate::pd::{PdClient, PdError, PdUrls};
 use crate::pd_model::MemberList;
 use crate::runtime::quota::Quota;
@@ -48,7 +48,7 @@ impl PdReader {
         if matches!(error, PdError::NoLeader) {
             facts.members.set(Ok(PdMembers::NoLeader));
         }
-        facts.give_up(&error.to_string());
+        facts.give_up(&gap(&error));
     }
 
     async fn read(&self, facts: &mut PdFacts, cluster: &Target, deadline: Instant) -> Result<(), PdError> {
@@ -74,9 +74,9 @@ impl PdReader {
         if facts.members.is_missing() {
             facts.members.set(Ok(PdMembers::Led(members)));
         }
-        stores.into_iter().for_each(|stores| facts.stores.set(stores));
-        config.into_iter().for_each(|config| facts.config.set(config));
-        placement.into_iter().for_each(|placement| facts.placement.set(placement));
+        keep(&mut facts.stores, stores);
+        keep(&mut facts.config, config);
+        keep(&mut facts.placement, placement);
         Ok(())
     }
 
@@ -87,6 +87,9 @@ impl PdReader {
             .await
         {
             Ok(secret) => Ok(secret.data.unwrap_or_default()),
+            Err(kube::Error::Api(status)) if status.code == 403 => {
+                Err(format!("no Role grants get on Secret {secret}"))
+            }
             Err(error) => Err(format!("its client Secret cannot be read: {}", kubernetes::reason(error))),
         };
         PdClient::new(&self.urls, name, deadline.saturating_duration_since(Instant::now()), &cluster.name, secret).await
@@ -100,8 +103,7 @@ impl PdReader {
             return Ok(members);
         }
         let claims = kubernetes::claims(&self.client, &cluster.namespace).await.unwrap_or_default();
-        let is_own =
-            |claim: &&ClaimMetadata| Component::stateful().any(|one| claim.ordinal(&cluster.name, one).is_some());
+        let is_own = |claim: &&KnownClaim| Component::stateful().any(|one| claim.ordinal(&cluster.name, one).is_some());
         let is_on_a_volume = claims.iter().filter(is_own).any(|claim| claim.cluster_id.as_ref() == Some(&id));
         if is_on_a_volume { Ok(members) } else { Err(PdError::Foreign) }
     }
@@ -115,6 +117,18 @@ async fn if_missing<T>(
     fact: &Fact<T>,
     deadline: Instant,
     call: impl Future<Output = Result<T, PdError>>,
-) -> Option<Result<T, String>> {
-    if fact.is_missing() { Some(within(deadline, call).await.map_err(|error| error.to_string())) } else { None }
+) -> Option<Result<T, PdError>> {
+    if fact.is_missing() { Some(within(deadline, call).await) } else { None }
+}
+
+fn keep<T>(fact: &mut Fact<T>, fetched: Option<Result<T, PdError>>) {
+    match fetched {
+        Some(Ok(value)) => fact.set(Ok(value)),
+        Some(Err(error)) => fact.give_up(&gap(&error)),
+        None => {}
+    }
+}
+
+fn gap(error: &PdError) -> Gap {
+    Gap { why: error.to_string(), is_timeout: matches!(error, PdError::Timeout) }
 }

@@ -6,6 +6,7 @@ use crate::pd::PdName;
 pub struct Target {
     pub name: String,
     pub namespace: String,
+    pub instance: String,
     /// Or why it cannot be asked.
     pub pd: Result<PdName, String>,
     /// As its status gives it.
@@ -17,6 +18,7 @@ impl Target {
         Self {
             name: cluster.name().into(),
             namespace: cluster.namespace().into(),
+            instance: cluster.instance().into(),
             pd: PdName::of(cluster).map_err(|error| error.to_string()),
             cluster_id: cluster.status().map(|status| status.cluster_id.clone()).filter(|id| !id.is_empty()),
         }

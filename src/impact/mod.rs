@@ -1,90 +1,103 @@
-//! Whether two versions of a component give different pods, so that going from one to the other restarts them.
+//! What an edit does to the pods: which components restart, shrink and grow, and which fields cause it.
+//!
+//! For a managed cluster, a component restarts if `render` gives it another template. Under tidb-operator, it does if
+//! a row of the table in `inputs` differs. Both take the fields to blame from that table.
 
-use crate::cluster::spec::{Resources, Sidecar};
-use crate::cluster::{Component, Reconciler, Resolved, config};
+mod inputs;
+mod wording;
 
-/// True if any of the listed fields or method results differ between the two sides.
-macro_rules! differ {
-    ($old:expr, $new:expr; $($name:ident $(($($none:tt)?))?),+ $(,)?) => {
-        $($old.$name$(($($none)?))? != $new.$name$(($($none)?))?)||+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use self::inputs::{INPUTS, Input};
+pub use self::wording::Impact;
+use crate::cluster::{Component, Reconciler, Resolved, TidbCluster};
+use crate::json::decode::child_field;
+use crate::render;
+use crate::values::text::printable;
+
+/// Enough to find the edit by. It keeps an answer small.
+const MAX_CAUSES: usize = 25;
+
+/// The components that an edit gives a new pod template, each with the fields that do it.
+#[derive(Debug)]
+pub struct TemplateChanges(BTreeMap<Component, Vec<String>>);
+
+impl TemplateChanges {
+    pub const NONE: Self = Self(BTreeMap::new());
+
+    pub fn of(old: &TidbCluster, new: &TidbCluster, reconciler: Reconciler) -> Self {
+        let specs = LazyCell::new(|| [old, new].map(|cluster| cluster.spec_value().unwrap_or_default()));
+        let change = |is: Resolved<'_>| {
+            let was = old.component(is.component)?;
+            let differing = || INPUTS.iter().filter(|input| input.restarts(was, is, reconciler));
+            let is_changed = match reconciler {
+                Reconciler::TidbGuard => renders_otherwise(was, is),
+                Reconciler::TidbOperator => differing().next().is_some() || !unknown_fields(was, is).is_empty(),
+            };
+            is_changed.then(|| (is.component, causes(differing(), was, is, &specs)))
+        };
+        Self(new.components().filter_map(change).collect())
+    }
+
+    /// Empty if the template stays as it is.
+    pub fn causes(&self, component: Component) -> &[String] {
+        self.0.get(&component).map_or(&[], Vec::as_slice)
+    }
+}
+
+fn renders_otherwise(old: Resolved<'_>, new: Resolved<'_>) -> bool {
+    let revision = |spec| {
+        let (template, files) = render::server(spec).ok()?;
+        Some((template.digest, if new.rolls_config() { files.digest() } else { files.script_digest() }))
     };
+    // The controller keeps its template while a spec cannot be rendered.
+    revision(new).is_some_and(|is| revision(old) != Some(is))
 }
 
-pub fn restarts_pods(old: Resolved<'_>, new: Resolved<'_>, reconciler: Reconciler) -> bool {
-    // tidb-operator keeps the start script with the config, and our controller rolls it under either strategy.
-    let rolls_script = new.rolls_config() || reconciler == Reconciler::TidbGuard;
-    let config_differs =
-        || config::differs(old, new, reconciler) || differ!(old.own, new.own; enable_dashboard_internal_proxy);
-    new.update_strategy() != "OnDelete"
-        && (template_differs(old, new)
-            || (rolls_script && start_script_differs(old, new))
-            || (new.rolls_config() && config_differs()))
+fn causes<'a>(
+    differing: impl Iterator<Item = &'a Input>,
+    old: Resolved<'_>,
+    new: Resolved<'_>,
+    specs: &[Value; 2],
+) -> Vec<String> {
+    let edited = |input: &Input| edited_fields(input.field, old, new, specs);
+    let mut found: Vec<_> = differing.flat_map(edited).chain(unknown_fields(old, new)).collect();
+    if found.is_empty() {
+        // Our controller honours a few fields that tidb-operator passes over.
+        found.extend(INPUTS.iter().flat_map(edited));
+    }
+    if found.is_empty() {
+        found.push(new.block());
+    }
+    found.sort();
+    found.dedup();
+    found.truncate(MAX_CAUSES);
+    found
 }
 
-fn template_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
-    let inherited = differ!(old, new;
-        tag(), base_image(), image(), image_pull_policy(), scheduler(), affinity(), pod_security_context(),
-        priority_class_name(), host_network(), dns_config(), dns_policy(), tolerations(), image_pull_secrets(),
-        topology_spread(), service_account(), node_selector(), pod_annotations(), separate_slow_log(),
-    );
-    let own = differ!(old.own, new.own;
-        limits, additional_containers, additional_volume_mounts, additional_volumes, automount_service_account_token,
-        claims, env, env_from, init_containers, readiness_probe, security_context, termination_grace_period_seconds,
-        mount_cluster_client_secret, tls_client_secret_name, privileged, enable_named_status_port,
-        raft_log_volume_name, rocksdb_log_volume_name, separate_raft_log, separate_rocksdb_log, binlog_enabled,
-        customized_startup_probe, lifecycle, slow_log_volume_name, token_based_auth_enabled,
-        bootstrap_sql_config_map_name,
-    );
-    inherited
-        || own
-        || labels_differ(old, new)
-        || differ!(old.cluster.spec, new.cluster.spec; timezone)
-        || differ!(old.cluster.spec.tls_cluster, new.cluster.spec.tls_cluster; enabled)
-        || !compute(&old.own.requests).eq(compute(&new.own.requests))
-        || mounts(old) != mounts(new)
-        || mounts_client_tls(old) != mounts_client_tls(new)
-        || (new.runs_helper() && differ!(old, new; helper_image(), helper_pull_policy()))
-        || (new.tails_logs() && tailer_differs(old, new))
+/// Where a row's field was edited: in the component's block, on the cluster, or in both.
+fn edited_fields(field: &str, old: Resolved<'_>, new: Resolved<'_>, [was, is]: &[Value; 2]) -> Vec<String> {
+    if field.starts_with("metadata.") {
+        return Vec::from_iter((old.cluster.metadata != new.cluster.metadata).then(|| field.to_owned()));
+    }
+    let pointer = |path: &str| path.trim_start_matches("spec").replace(['.', '['], "/").replace(']', "");
+    let (own, inherited) = ([old.field(field), new.field(field)], [(); 2].map(|()| format!("spec.{field}")));
+    let is_edited = |[before, after]: &[String; 2]| was.pointer(&pointer(before)) != is.pointer(&pointer(after));
+    [own, inherited].into_iter().filter(is_edited).map(|[_, path]| path).collect()
 }
 
-/// The image is the helper's, whatever the block says.
-fn tailer_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
-    let (was, is) = match new.component == Component::Tidb {
-        true => (&old.own.slow_log_tailer, &new.own.slow_log_tailer),
-        false => (&old.own.log_tailer, &new.own.log_tailer),
-    };
-    let none = Sidecar::default();
-    differ!(was.as_deref().unwrap_or(&none), is.as_deref().unwrap_or(&none); requests, limits, security_context)
-}
-
-/// Merging labels is costly, and most edits change none of what is merged.
-fn labels_differ(old: Resolved<'_>, new: Resolved<'_>) -> bool {
-    let sources_differ = differ!(old.own, new.own; labels)
-        || differ!(old.cluster.spec, new.cluster.spec; labels)
-        || differ!(old.cluster, new.cluster; instance());
-    sources_differ && differ!(old, new; pod_labels())
-}
-
-fn start_script_differs(old: Resolved<'_>, new: Resolved<'_>) -> bool {
-    let (was, is) = (&old.cluster.spec, &new.cluster.spec);
-    let waits = |pd: Resolved<'_>| (pd.own.start_timeout.unwrap_or(30), pd.own.init_wait_time.unwrap_or(0));
-    differ!(old.own, new.own; data_sub_dir, arguments, plugins, mode)
-        || waits(old) != waits(new)
-        || differ!(was, is; cluster_domain, across_k8s, prefer_ipv6, start_script_version)
-        || (is.start_script_version == "v2" && differ!(was, is; start_script_v2_feature_flags))
-        || (new.component == Component::Tikv && differ!(was, is; enable_dynamic_configuration))
-}
-
-fn compute(requests: &Resources) -> impl Iterator<Item = impl PartialEq> {
-    requests.iter().filter(|(resource, _)| *resource != "storage")
-}
-
-fn mounts<'a>(resolved: Resolved<'a>) -> Vec<(&'a str, &'a str)> {
-    resolved.own.storage_volumes.iter().map(|volume| (volume.name.as_str(), volume.mount_path.as_str())).collect()
-}
-
-/// PD's dashboard is a client of TiDB, so PD mounts a certificate too.
-fn mounts_client_tls(resolved: Resolved<'_>) -> bool {
-    [Component::Pd, Component::Tidb].contains(&resolved.component)
-        && resolved.cluster.spec.tidb.as_ref().is_some_and(|tidb| tidb.tls_client.enabled)
+/// A field of a later tidb-operator counts as restarting.
+fn unknown_fields(old: Resolved<'_>, new: Resolved<'_>) -> Vec<String> {
+    let (own, top) = ((&old.own.unknown, &new.own.unknown), (&old.cluster.spec.unknown, &new.cluster.spec.unknown));
+    let mut found = Vec::new();
+    for (is_own, (was, is)) in [(true, own), (false, top)] {
+        let edited = was.keys().chain(is.keys()).filter(|key| was.get(*key) != is.get(*key));
+        let unknown = edited.filter(|key| INPUTS.iter().all(|input| input.field != *key)).take(MAX_CAUSES);
+        let parent = || if is_own { new.block() } else { "spec".into() };
+        found.extend(unknown.map(|key| printable(&child_field(&parent(), key))));
+    }
+    found
 }

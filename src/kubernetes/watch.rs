@@ -22,9 +22,9 @@ const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy)]
-pub struct Watch {
+pub struct Watch<'a> {
     pub kind: Kind,
-    pub labels: &'static str,
+    pub labels: &'a str,
     pub fields: &'static str,
     pub is_metadata_only: bool,
     /// A page is held whole, so this bounds the memory of a list.
@@ -42,7 +42,7 @@ pub enum Event {
     Failed(ApiError),
 }
 
-impl Watch {
+impl Watch<'_> {
     pub const fn of(kind: Kind) -> Self {
         Self { kind, labels: "", fields: "", is_metadata_only: false, page_size: 100 }
     }

@@ -24,6 +24,9 @@ use self::tls::{SecretData, client_config};
 use crate::json::cost;
 use crate::json::cost::CostLimit;
 
+/// For some seconds after a member has stopped, its Service still passes it a share of the connections.
+const TRIES_AT_A_SERVICE: u32 = 6;
+
 #[derive(Debug, thiserror::Error)]
 pub enum PdError {
     #[error("{0}")]
@@ -79,8 +82,16 @@ impl PdClient {
 
     /// `path` starts at the root of PD's URL.
     async fn request(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Reply, PdError> {
-        let request = Request::builder().method(method).uri(format!("{}{path}", self.url));
-        self.send(request, body.map(Value::to_string).unwrap_or_default()).await
+        let request = || Request::builder().method(&method).uri(format!("{}{path}", self.url));
+        let may_reach_another = method == Method::GET && self.url == self.urls.service(&self.pd);
+        let mut tries_left = if may_reach_another { TRIES_AT_A_SERVICE } else { 1 };
+        loop {
+            tries_left -= 1;
+            match self.send(request(), body.map(Value::to_string).unwrap_or_default()).await {
+                Err(PdError::Unreachable(_)) if tries_left > 0 => {}
+                outcome => return outcome,
+            }
+        }
     }
 
     pub async fn get<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<T, PdError> {

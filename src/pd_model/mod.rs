@@ -167,6 +167,12 @@ impl StoreState {
 }
 
 impl Store {
+    /// PD has given up on it, and moved every region off. One that has only just gone silent may still get regions that
+    /// PD has already sent its way.
+    pub fn is_emptied(&self) -> bool {
+        matches!(self.meta.state, StoreState::Down | StoreState::Offline) && self.usage.region_count == 0
+    }
+
     /// When PD last heard from it.
     pub fn last_heartbeat(&self) -> Option<jiff::Timestamp> {
         jiff::Timestamp::from_nanosecond(self.meta.last_heartbeat.into()).ok().filter(|_| self.meta.last_heartbeat > 0)

@@ -105,13 +105,28 @@ impl std::fmt::Display for SettingRequest {
 
 /// How someone at a shell reaches PD.
 pub struct Shell {
-    pub url: String,
-    pub tls_flags: &'static str,
+    /// Runs what follows it in one of PD's pods.
+    pub exec: String,
+    pub has_tls: bool,
 }
 
+/// pd-ctl and curl spell them alike.
+const TLS_FLAGS: &str = "--cacert /var/lib/pd-tls/ca.crt --cert /var/lib/pd-tls/tls.crt --key /var/lib/pd-tls/tls.key";
+
 impl Shell {
+    pub fn pd_ctl(&self) -> String {
+        let tls = if self.has_tls { format!(" {TLS_FLAGS} -u https://127.0.0.1:2379") } else { String::new() };
+        format!("{} /pd-ctl{tls}", self.exec)
+    }
+
     pub fn curl(&self, request: &SettingRequest) -> String {
-        format!("curl{} -d {} {}{}", self.tls_flags, shell_word(&request.body.to_string()), self.url, request.path)
+        let url = if self.has_tls { format!("{TLS_FLAGS} https") } else { "http".into() };
+        format!(
+            "{} curl -d {} {url}://127.0.0.1:2379{}",
+            self.exec,
+            shell_word(&request.body.to_string()),
+            request.path
+        )
     }
 }
 
@@ -255,10 +270,7 @@ impl Setting {
             _ if leaf == "store-balance-rate" => vec![format!("store limit all {value}")],
             _ => vec![format!("config set {leaf} {value}")],
         };
-        arguments
-            .into_iter()
-            .map(|arguments| format!("pd-ctl -u {}{} {arguments}", shell.url, shell.tls_flags))
-            .collect()
+        arguments.into_iter().map(|arguments| format!("{} {arguments}", shell.pd_ctl())).collect()
     }
 }
 
@@ -290,7 +302,7 @@ mod tests {
     fn commands(key: &str, value: &str) -> Vec<String> {
         let setting = find(key).unwrap();
         setting.commands(
-            &Shell { url: "URL".into(), tls_flags: "" },
+            &Shell { exec: "EXEC".into(), has_tls: false },
             &SettingValue::from_text(setting.kind, value).unwrap(),
             None,
         )
@@ -328,16 +340,16 @@ mod tests {
     fn commands_avoid_pd_ctls_traps() {
         assert_eq!(
             commands("replication.location-labels", "zone,host"),
-            ["pd-ctl -u URL config set location-labels zone,host"]
+            ["EXEC /pd-ctl config set location-labels zone,host"]
         );
-        assert_eq!(commands("replication.isolation-level", ""), ["pd-ctl -u URL config set isolation-level ''"]);
+        assert_eq!(commands("replication.isolation-level", ""), ["EXEC /pd-ctl config set isolation-level ''"]);
         assert_eq!(
             commands("replication-mode.dr-auto-sync.label-key", "zone"),
-            ["pd-ctl -u URL config set replication-mode dr-auto-sync label-key zone"]
+            ["EXEC /pd-ctl config set replication-mode dr-auto-sync label-key zone"]
         );
         assert_eq!(
             commands("keyspace.wait-region-split", "false"),
-            [r#"curl -d '{"keyspace.wait-region-split":false}' URL/pd/api/v1/config"#]
+            [r#"EXEC curl -d '{"keyspace.wait-region-split":false}' http://127.0.0.1:2379/pd/api/v1/config"#]
         );
     }
 }

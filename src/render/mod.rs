@@ -19,7 +19,7 @@ mod workload;
 use serde_json::{Value, json};
 
 pub use self::object::{Digests, ObjectKind};
-pub use self::pod::Files;
+pub use self::pod::{Files, canonical};
 pub use self::services::{AppliedObject, applied_objects};
 pub use self::tidb::{password_secret, wants_password};
 pub use self::workload::{Template, layout, probe, probe_name, slots_text, stateful_set};

@@ -6,6 +6,9 @@ use crate::cluster::config::Config;
 use crate::cluster::status::ComponentStatus;
 use crate::cluster::{Component, Reconciler, Resolved, TidbCluster, WorkloadKind};
 use crate::facts::{Facts, Membership, Namespace};
+use crate::impact::TemplateChanges;
+use crate::pd_model::settings;
+use crate::pd_model::settings::Shell;
 use crate::policy::PolicySet;
 use crate::values::text::shell_word;
 
@@ -30,6 +33,7 @@ pub struct Edit<'a> {
     pub old: Option<&'a TidbCluster>,
     /// On delete, the cluster that goes. In an audit, the same as `old`.
     pub new: &'a TidbCluster,
+    pub template_changes: &'a TemplateChanges,
     pub facts: &'a Facts,
     pub namespace: &'a Namespace,
     pub policies: &'a PolicySet,
@@ -42,6 +46,11 @@ impl<'a> Edit<'a> {
         self.install.reconciler == Reconciler::TidbGuard
     }
 
+    /// Whether it ends a pause, and so sets off whatever was admitted meanwhile.
+    pub fn resumes(&self) -> bool {
+        self.old.is_some_and(|old| old.spec.paused) && !self.new.spec.paused
+    }
+
     pub fn meant_kind(&self, cluster: &TidbCluster) -> Option<WorkloadKind> {
         cluster.meant_kind(self.install.reconciler, self.install.advanced_statefulset)
     }
@@ -49,6 +58,16 @@ impl<'a> Edit<'a> {
     /// The settings of a config that reach the server, if it can be read.
     pub fn settings(&self, file: Config<'_>) -> Option<toml::Table> {
         file.effective(self.install.reconciler).ok()
+    }
+
+    /// Whether two configs of PD differ in more than the settings that it keeps in etcd.
+    pub fn changes_pds_start(&self, old: Resolved<'_>, new: Resolved<'_>) -> bool {
+        let read_at_start = |pd: Resolved<'_>| {
+            let mut table = pd.config().meaning(self.install.reconciler)?;
+            table.retain(|section, _| !settings::is_persisted_section(section));
+            Some(table)
+        };
+        read_at_start(old) != read_at_start(new)
     }
 
     pub fn old_component(&self, component: Component) -> Option<Resolved<'a>> {
@@ -106,23 +125,18 @@ impl<'a> Edit<'a> {
         format!("kubectl {verb} tc {} -n {}", shell_word(name), shell_word(self.new.namespace()))
     }
 
-    /// PD's URL from any pod.
-    pub fn pd_url(&self) -> String {
+    /// How to run a command in one of PD's pods, which takes nothing but a kubeconfig.
+    pub fn pd_shell(&self) -> Shell {
         let cluster = self.old.unwrap_or(self.new);
-        let scheme = if cluster.spec.tls_cluster.enabled { "https" } else { "http" };
         let joined = cluster.joins().zip(cluster.joined_namespace()).filter(|_| cluster.spec.pd.is_none());
         let (name, namespace) = joined.map_or((cluster.name(), cluster.namespace()), |(target, at)| (&target.name, at));
-        shell_word(&format!("{scheme}://{name}-pd.{namespace}:2379")).into_owned()
+        let exec =
+            format!("kubectl exec -n {} {} -c pd --", shell_word(namespace), shell_word(&format!("svc/{name}-pd")));
+        Shell { exec, has_tls: cluster.spec.tls_cluster.enabled }
     }
 
     /// The start of a pd-ctl command line for this cluster.
     pub fn pd_ctl(&self) -> String {
-        format!("pd-ctl -u {}{}", self.pd_url(), self.client_certificate_flags())
-    }
-
-    /// pd-ctl and curl spell them alike.
-    pub fn client_certificate_flags(&self) -> &'static str {
-        let has_tls = self.old.unwrap_or(self.new).spec.tls_cluster.enabled;
-        if has_tls { " --cacert ca.crt --cert tls.crt --key tls.key" } else { "" }
+        self.pd_shell().pd_ctl()
     }
 }

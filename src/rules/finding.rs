@@ -18,6 +18,8 @@ pub struct Finding {
     pub place: Option<Place>,
     /// The rule has doubts or sees a lesser harm, so no policy makes this a denial.
     pub is_only_warning: bool,
+    /// It is denied unless a policy says otherwise, though its rule only warns.
+    pub is_grave: bool,
     /// The reconciler could not decode the object, so nothing eases this denial.
     pub is_firm: bool,
 }
@@ -58,11 +60,13 @@ impl Finding {
     }
 }
 
-/// A rule that lacked a fact and had no fallback.
+/// A rule that lacked a fact, and refused nothing without it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Unjudged {
     pub rule: &'static str,
     pub why: String,
+    /// With the fact, it might have refused the edit.
+    pub can_deny: bool,
 }
 
 /// One rule's output for one edit.

@@ -4,8 +4,10 @@
 //! reading a fact makes the caller fetch it. Its cases are data, in `tests/cases/`.
 
 mod edit;
+mod effects;
 mod finding;
 mod movement;
+mod restart;
 mod rollout;
 
 mod config;

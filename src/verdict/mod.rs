@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use crate::cluster::TidbCluster;
 use crate::cluster::guard_policy::{GuardPolicy, Level};
-use crate::facts::{Facts, Namespace};
+use crate::facts::{Facts, Gap, Gaps, Namespace};
+use crate::impact::{Impact, TemplateChanges};
 use crate::policy::{Override, PolicySet};
 use crate::rules;
 use crate::rules::{Audit, Easing, Edit, Finding, Install, Operation, Report, Rule, Unjudged, policy_invalid};
@@ -14,6 +15,8 @@ use crate::values::text::printable;
 
 /// Enough to act on. It keeps an answer small, whatever the edit.
 pub const MAX_FINDINGS_PER_RULE: usize = 25;
+
+static NO_CHANGES: TemplateChanges = TemplateChanges::NONE;
 
 /// What is judged.
 #[derive(Debug)]
@@ -86,6 +89,8 @@ pub struct Verdict {
     /// Denials first.
     pub findings: Vec<Judged>,
     pub unjudged: Vec<Unjudged>,
+    /// What the edit would do, admitted or not. It is no finding, and has no level.
+    pub impact: Vec<Impact>,
     /// The reason and the end of the override, if it was used.
     pub used_override: Option<(String, Timestamp)>,
 }
@@ -100,7 +105,12 @@ impl Verdict {
     }
 
     fn record(&mut self, rule: &'static Rule, policies: &PolicySet, report: Report) {
-        self.unjudged.extend(report.unjudged.map(|why| Unjudged { rule: rule.id, why: printable(&why) }));
+        let can_deny = || policies.level(rule.id, rule.level) == Level::Deny;
+        self.unjudged.extend(report.unjudged.map(|why| Unjudged {
+            rule: rule.id,
+            why: printable(&why),
+            can_deny: can_deny(),
+        }));
         let mut findings = report.findings;
         // The cap must drop no denial in favour of a milder finding.
         findings.sort_by_key(|finding| (!finding.is_firm, finding.is_only_warning));
@@ -108,7 +118,7 @@ impl Verdict {
             let level = match rule.easing {
                 _ if finding.is_firm => Level::Deny,
                 Easing::Never => rule.level,
-                _ => policies.level(rule.id, rule.level),
+                _ => policies.level(rule.id, if finding.is_grave { Level::Deny } else { rule.level }),
             };
             let level = if finding.is_only_warning { level.min(Level::Warn) } else { level };
             if level != Level::Off {
@@ -155,9 +165,16 @@ impl Scope<'_> {
         if change.changes_nothing() {
             return verdict;
         }
-        let edit = self.edit(change.old.as_ref(), &change.new, facts);
+        let changes = change.old.as_ref().map(|old| TemplateChanges::of(old, &change.new, self.install.reconciler));
+        let edit = Edit {
+            template_changes: changes.as_ref().unwrap_or(&NO_CHANGES),
+            ..self.edit(change.old.as_ref(), &change.new, facts)
+        };
         for rule in rules::catalogue().filter(|rule| rule.operation() == change.operation) {
             self.run(rule, rule.check, &edit, &mut verdict);
+        }
+        if change.operation == Operation::Write {
+            verdict.impact = edit.impact();
         }
         verdict.honour_override(&change.new, self.now);
         verdict.sorted()
@@ -180,7 +197,7 @@ impl Scope<'_> {
 
     fn edit<'a>(&'a self, old: Option<&'a TidbCluster>, new: &'a TidbCluster, facts: &'a Facts) -> Edit<'a> {
         let Self { install, namespace, policies, now } = self;
-        Edit { old, new, facts, namespace, policies, install, now: *now }
+        Edit { old, new, template_changes: &NO_CHANGES, facts, namespace, policies, install, now: *now }
     }
 
     fn run(&self, rule: &'static Rule, check: Option<rules::Check>, edit: &Edit<'_>, verdict: &mut Verdict) {
@@ -188,9 +205,25 @@ impl Scope<'_> {
         let is_off = matches!(rule.easing, Easing::Usual | Easing::PolicyOwner) && self.policies.turns_off(rule.id);
         if let Some(check) = check.filter(|_| !is_off) {
             let mut report = Report::default();
+            edit.facts.take_gaps();
             check(edit, &mut report);
+            own_up(&edit.facts.take_gaps(), &mut report);
             verdict.record(rule, &self.policies, report);
         }
+    }
+}
+
+/// Whatever a rule makes of a missing fact, the user is told that it was missing.
+fn own_up(gaps: &Gaps<'_>, report: &mut Report) {
+    for finding in report.findings.iter_mut().filter(|finding| gaps.has_timeout && !finding.is_only_warning) {
+        finding.fix = format!("try again, since a lookup timed out; failing that, {}", finding.fix);
+    }
+    let is_told =
+        |gap: &&Gap| report.findings.iter().any(|finding| !finding.is_only_warning || finding.harm.contains(&gap.why));
+    if let Some(gap) = gaps.pd.filter(|gap| !is_told(gap)) {
+        report
+            .unjudged
+            .get_or_insert_with(|| format!("only status and the old spec could be read, not PD: {}", gap.why));
     }
 }
 

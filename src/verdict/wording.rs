@@ -2,6 +2,7 @@
 
 use super::{Judged, Verdict};
 use crate::cluster::guard_policy::Level;
+use crate::cluster::keys;
 use crate::rules::Finding;
 use crate::values::text::{count, printable, shorten};
 
@@ -34,7 +35,19 @@ impl Verdict {
             let fix = fix.replace('\n', "\n    ");
             text += &format!("\n  [{}] {field}: {change}\n    {}\n    fix: {fix}", judged.rule, judged.harm());
         }
-        without_recreate_phrases(&text)
+        without_recreate_phrases(&format!("{text}\n{}", self.ways_on()))
+    }
+
+    /// Where to read more of the rules that refuse, and how to override them.
+    pub fn ways_on(&self) -> String {
+        let mut ids: Vec<_> = self.at(Level::Deny).map(|judged| judged.rule).collect();
+        ids.dedup();
+        let explain = format!("To read more, run `tidb-guard explain {}`.", ids.first().unwrap_or(&"RULE"));
+        if !self.at(Level::Deny).all(Judged::can_be_overridden) {
+            return format!("{explain} No override lifts this refusal.");
+        }
+        let (rules, reason, until) = (keys::OVERRIDE, keys::OVERRIDE_REASON, keys::OVERRIDE_UNTIL);
+        format!("{explain} To override, add the annotations {rules}: {}, {reason} and {until}.", ids.join(","))
     }
 }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::cluster::guard_policy::Level;
+use crate::impact::Impact;
 use crate::values::text::{echo, shorten};
 use crate::verdict::Verdict;
 
@@ -14,6 +15,8 @@ use crate::verdict::Verdict;
 const WARNING_BYTES: usize = 256;
 const ALL_WARNINGS_BYTES: usize = 4096;
 const ANNOTATION_BYTES: usize = 1024;
+/// Of unjudged rules, so that findings keep most of the room.
+const MAX_NOTES: usize = 4;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -91,7 +94,20 @@ fn forbidden(verdict: &Verdict) -> Value {
     })
 }
 
-/// One line for each finding, and then, while there is room, one for each fix.
+/// Of an admitted edit: its impact if pods restart or leave, and the rules that might have refused it with more facts.
+fn notes(verdict: &Verdict) -> Vec<String> {
+    let disrupts = verdict.impact.iter().any(|one| one.restarts + one.removes > 0);
+    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+    for one in verdict.unjudged.iter().filter(|one| one.can_deny) {
+        by_reason.entry(&one.why).or_default().push(one.rule);
+    }
+    let unjudged =
+        by_reason.into_iter().take(MAX_NOTES).map(|(why, rules)| format!("not judged [{}]: {why}", rules.join(", ")));
+    let impact = disrupts.then(|| format!("impact: {}", Impact::summary(&verdict.impact)));
+    impact.into_iter().chain(unjudged).filter(|_| verdict.is_allowed()).collect()
+}
+
+/// The notes, one line for each finding, and then, while there is room, one for each fix.
 fn warnings(verdict: &Verdict) -> Vec<String> {
     let line =
         |text: String| shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), WARNING_BYTES).into_owned();
@@ -99,6 +115,7 @@ fn warnings(verdict: &Verdict) -> Vec<String> {
     let mut room = ALL_WARNINGS_BYTES - WARNING_BYTES;
     let mut if_it_fits = |text: String| room.checked_sub(text.len()).map(|left| room = left).map(|()| text);
 
+    let mut lines: Vec<_> = notes(verdict).into_iter().map(line).filter_map(&mut if_it_fits).collect();
     let shown: Vec<_> = warned
         .iter()
         .map_while(|one| if_it_fits(line(format!("[{}] {}: {}", one.rule, one.finding.field, one.message()))))
@@ -107,12 +124,12 @@ fn warnings(verdict: &Verdict) -> Vec<String> {
     let with_fixes = shown.into_iter().zip(&warned).flat_map(|(finding, one)| {
         [Some(finding), if_it_fits(line(format!("[{}] fix: {}", one.rule, one.finding.fix)))]
     });
-    let mut lines: Vec<_> = with_fixes.flatten().collect();
+    lines.extend(with_fixes.flatten());
     lines.extend((left_out > 0).then(|| format!("{left_out} more warnings are in tidb-guard's log")));
     lines
 }
 
-/// One for each rule that fired, at any level, and one each for what was unjudged and for the override.
+/// One for each rule that fired, at any level, and one each for what was unjudged, for the impact and for the override.
 fn audit_annotations(verdict: &Verdict) -> BTreeMap<&'static str, String> {
     let mut annotations = BTreeMap::<_, String>::new();
     let mut append = |key, text: String| {
@@ -125,6 +142,9 @@ fn audit_annotations(verdict: &Verdict) -> BTreeMap<&'static str, String> {
     }
     for one in &verdict.unjudged {
         append("unjudged", format!("{}: {}", one.rule, one.why));
+    }
+    if !verdict.impact.is_empty() {
+        append("impact", Impact::summary(&verdict.impact));
     }
     if let Some((reason, until)) = &verdict.used_override {
         let mut rules: Vec<_> = verdict.findings.iter().filter(|one| one.is_overridden).map(|one| one.rule).collect();

@@ -15,19 +15,20 @@ use super::metrics::WebhookMetrics;
 use super::review;
 use super::review::{Review, Subject};
 use crate::facts::Facts;
-use crate::gather::{Asker, BUDGET, Caches, Live, OverrideText, Target};
+use crate::gather::{Asker, Caches, Live, OverrideText, Target};
 use crate::rules::Install;
 use crate::runtime::quota::Quota;
 use crate::verdict::{Change, Scope, Verdict};
 use crate::{defaults, rules, verdict};
 
 pub const TURNS: usize = 2;
-/// For all of one review's waits for a turn. The API server gives up after 5 s.
-const WAIT_FOR_TURNS: Duration = Duration::from_secs(4);
+/// For all of one review's waits for a turn, beyond its lookups. With their default, that is 4 of the API server's 5 s.
+const WAIT_FOR_TURNS: Duration = Duration::from_millis(2200);
 const LONG_TURN: Duration = Duration::from_millis(2);
 
 pub struct Judge {
     install: Install,
+    lookup_timeout: Duration,
     turns: Quota,
     /// For the overrides that wait to be seen stored, by namespace.
     pub(super) unconfirmed: Quota,
@@ -47,9 +48,9 @@ enum Round {
 }
 
 impl Judge {
-    pub fn new(install: Install, caches: Caches, live: Live) -> Self {
+    pub fn new(install: Install, lookup_timeout: Duration, caches: Caches, live: Live) -> Self {
         let (turns, unconfirmed) = (Quota::new(1, TURNS), Quota::new(64, 1024));
-        Self { install, turns, unconfirmed, caches, live, metrics: WebhookMetrics::default() }
+        Self { install, lookup_timeout, turns, unconfirmed, caches, live, metrics: WebhookMetrics::default() }
     }
 
     pub async fn mutate(&self, review: &Review<'_>) -> Result<Answer, Refusal> {
@@ -114,7 +115,13 @@ impl Judge {
                 Round::Judged(verdict, used_override) => return Ok((verdict, used_override)),
                 // Boxed, so that the many reviews that fetch nothing do not carry its size.
                 Round::NeedsFacts(target) => {
-                    Box::pin(self.live.fetch(&target, Asker::User(&review.user), &mut facts, started + BUDGET)).await
+                    Box::pin(self.live.fetch(
+                        &target,
+                        Asker::User(&review.user),
+                        &mut facts,
+                        started + self.lookup_timeout,
+                    ))
+                    .await
                 }
             }
         }
@@ -122,7 +129,11 @@ impl Judge {
 
     async fn in_turn<T>(&self, review: &Review<'_>, started: Instant, work: impl FnOnce() -> T) -> Result<T, Refusal> {
         let busy = || (StatusCode::SERVICE_UNAVAILABLE, "this review waited too long for its turn; try again".into());
-        let _turn = self.turns.take(&review.namespace, 1, started + WAIT_FOR_TURNS).await.ok_or_else(busy)?;
+        let _turn = self
+            .turns
+            .take(&review.namespace, 1, started + self.lookup_timeout + WAIT_FOR_TURNS)
+            .await
+            .ok_or_else(busy)?;
         let (began, done) = (Instant::now(), work());
         if began.elapsed() > LONG_TURN {
             // Lets the runtime look at its sockets before this thread takes the next in line.

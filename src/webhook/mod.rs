@@ -82,6 +82,7 @@ pub async fn run(
     args: ServerArgs,
     ops: OpsArgs,
     install: Install,
+    lookup_timeout: Duration,
     connection: Connection,
     pd: PdUrls,
 ) -> anyhow::Result<()> {
@@ -91,7 +92,7 @@ pub async fn run(
     let tls = certificate.clone().acceptor(args.client_ca.as_deref())?;
     let callers = Callers::new(connection.client.clone(), args.control_plane_namespace);
     let live = Live::new(connection.client.clone(), pd);
-    let guard = Arc::new(Guard::new(callers, Judge::new(install, Caches::new(connection), live)));
+    let guard = Arc::new(Guard::new(callers, Judge::new(install, lookup_timeout, Caches::new(connection), live)));
     let (mut registry, leaving) = (ops::registry(), CancellationToken::new());
     guard.judge.metrics.register(&mut registry);
     registry.register_collector(Box::new(Readings(guard.judge.clone(), certificate.clone())));

@@ -36,6 +36,12 @@ fn through_check(case: &Case) -> Option<String> {
         serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{}: {}", case.name, output.stderr));
     let rules = Rules::reported(&report);
     assert_eq!((output.code, &report["allowed"]), (i32::from(!rules.deny.is_empty()), &json!(rules.deny.is_empty())));
+    let counts = |one: &Value| ["restarts", "removes", "adds"].map(|key| one[key].as_u64().unwrap());
+    let impact =
+        report["impact"].as_array().unwrap().iter().map(|one| (one["component"].as_str().unwrap().into(), counts(one)));
+    if case.impact.as_ref().is_some_and(|expected| *expected != impact.collect()) {
+        return Some(format!("{}: expected {:?}, got {}", case.name, case.impact, report["impact"]));
+    }
     let findings = report["findings"].as_array().unwrap().iter();
     let text = findings.flat_map(|one| ["rule", "field", "message", "fix"].map(|key| one[key].as_str().unwrap()));
     fault(case, &rules, &text.collect::<Vec<_>>().join("\n"))
@@ -62,6 +68,13 @@ async fn hold_on_a_real_api_server() {
         }
     }
     stack.put(&objects).await;
+    let pods: Vec<_> = cases.iter().flat_map(Case::pods).collect();
+    let statuses = serde_json::from_str(&cluster::list(&pods)).unwrap();
+    stack
+        .kubectl(&["apply", "--server-side", "--force-conflicts", "--subresource=status", "-f", "-"], &statuses)
+        .await
+        .ok()
+        .unwrap();
     for install in [Install::Beside, Install::Managed, Install::Fleet] {
         webhooks.push(Webhook::install(stack, &webhook_of(install), install.flags()).await);
     }

@@ -52,7 +52,7 @@ fn text_points_at_the_line_in_the_users_file() {
         "--> new.yaml:14:9",
         "14 |         max-replicas = 5",
         "not judged [tikv-capacity]",
-        "db/shop: refused, 2 unsafe changes\n",
+        "db/shop: refused, 2 unsafe changes, 1 warning\n",
     ];
     for text in expected {
         assert!(output.stdout.contains(text), "no {text:?} in:\n{}", output.stdout);
@@ -97,7 +97,8 @@ fn reads_a_file_however_it_was_saved() {
         (format!("apiVersion: v1\nkind: List\nitems:\n-\n  {}", edit.replace('\n', "\n  ")).into_bytes(), 4),
     ];
     for (bytes, shift) in files {
-        let expected = [("tikv-quorum-loss".to_owned(), 16 + shift), ("pd-config-persisted".to_owned(), 14 + shift)];
+        let expected = [("tikv-quorum-loss", 16), ("pd-config-persisted", 14), ("restart-while-degraded", 11)];
+        let expected = expected.map(|(rule, line)| (rule.to_owned(), line + shift));
         assert_eq!(lines(&check(bytes, OLD, &["-o", "json"])), expected);
     }
 }

@@ -29,7 +29,7 @@ async fn apply_with_force_is_forbidden_and_leaves_the_cluster_as_it_was() {
         (
             json!({"spec.pd.config": "[replication]\nmax-replicas = 5"}),
             "pd-config-persisted",
-            "fix: run `pd-ctl -u http://shop-pd.force:2379 config set max-replicas 5`",
+            "run `kubectl exec -n force svc/shop-pd -c pd -- /pd-ctl config set max-replicas 5`",
         ),
         (json!({"spec.tidb.config": "log.level = 'warn'"}), "config-invalid", "fix: write the config as TOML 0.4"),
     ];

@@ -1,5 +1,7 @@
 //! Verdicts that turn on what PD says, and on what happens when it says nothing useful.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use testbed::pd::{Fault, Rule, StoreState};
 
@@ -33,7 +35,7 @@ async fn changing_max_replicas_in_pd_admits_the_refused_edit() {
 #[tokio::test]
 async fn most_edits_do_not_ask_pd() {
     let (stack, _webhook, shop) = running("no-io", json!({})).await;
-    let edit = json!({"spec.tikv.replicas": 4, "spec.version": "v8.5.3", "spec.pd.config": "lease = 5", "#team": "a"});
+    let edit = json!({"spec.tikv.replicas": 4, "spec.tidb.version": "v8.5.3", "spec.tidb.replicas": 1, "#team": "a"});
     assert_rules(&stack.try_out("replace", &shop.with(edit)).await, &[], &[]);
     assert!(stack.pd.requests("no-io", "shop").is_empty());
 }
@@ -74,7 +76,7 @@ async fn placement_rules_disk_space_and_versions_come_from_pd() {
     stack
         .pd
         .with("placement", "shop", |pd| pd.stores.values_mut().for_each(|store| store.used = store.capacity / 10 * 7));
-    assert_rules(&stack.try_out("replace", &smaller).await, &[], &["tikv-capacity"]);
+    assert_rules(&stack.try_out("replace", &smaller).await, &["tikv-capacity"], &[]);
 
     stack
         .pd
@@ -84,15 +86,15 @@ async fn placement_rules_disk_space_and_versions_come_from_pd() {
         .unwrap();
     assert_rules(
         &stack.try_out("replace", &smaller).await,
-        &["tiflash-replica-loss", "tikv-quorum-loss"],
-        &["tikv-capacity"],
+        &["tiflash-replica-loss", "tikv-capacity", "tikv-quorum-loss"],
+        &[],
     );
 
     // Status still says v8.5.2, and would let this through.
     stack.pd.with("placement", "shop", |pd| pd.store_mut("shop-tikv-3").version = "8.5.3".into());
     let upgrading = shop.with(json!({"spec.version": "v8.5.3"}));
     assert_rules(&stack.kubectl(&["replace", "-f", "-"], &upgrading).await, &[], &[]);
-    assert_rules(&stack.try_out("replace", &shop).await, &["version-downgrade"], &[]);
+    assert_rules(&stack.try_out("replace", &shop).await, &["patch-rollback"], &[]);
 }
 
 #[tokio::test]
@@ -153,6 +155,66 @@ async fn a_slow_lying_or_absent_pd_leaves_the_verdict_to_status() {
 }
 
 #[tokio::test]
+async fn a_pd_that_only_timed_out_holds_a_scale_in_and_no_repair() {
+    let (stack, _webhook, shop) = running("timeout", json!({"spec.pd.replicas": 5, "spec.tikv.replicas": 4})).await;
+    stack.pd.set_fault("timeout", "shop", Some(Fault::Hang));
+    let edits = [
+        ("pd-quorum-loss", json!({"spec.pd.replicas": 3})),
+        ("tikv-quorum-loss", json!({"spec.tikv.replicas": 3})),
+        ("pd-config-persisted", json!({"spec.pd.config": "[schedule]\nleader-schedule-limit = 8"})),
+    ];
+    for (rule, edit) in edits {
+        let refused = stack.try_out("replace", &shop.with(edit)).await;
+        assert_rules(&refused, &[rule], &[]);
+        assert!(
+            refused.stderr.contains("fix: try again") && !refused.stderr.contains("pd-applied"),
+            "{}",
+            refused.stderr
+        );
+    }
+    let repair = stack.try_out("replace", &shop.with(json!({"spec.pd.limits.memory": "8Gi"}))).await;
+    assert_rules(&repair, &[], &[]);
+    assert!(
+        repair.stderr.contains("not judged [restart-while-degraded]") && repair.stderr.contains("in time"),
+        "{}",
+        repair.stderr
+    );
+}
+
+#[tokio::test]
+async fn a_flag_gives_a_slow_pd_more_time() {
+    let (stack, shop) =
+        (Stack::shared().await, cluster::manifest("patient").with(json!({"spec.pd.replicas": 5})).running());
+    let webhook = Webhook::start(stack, "patient", &["--lookup-timeout", "25s"]).await;
+    stack.seed_pd(&shop);
+    stack.pd.set_fault("patient", "shop", Some(Fault::Slow(Duration::from_millis(1900))));
+    let answer =
+        webhook.ask("/validate", &cluster::review(Some(&shop), &shop.with(json!({"spec.pd.replicas": 3})))).await;
+    assert_eq!(answer["allowed"], true, "{answer}");
+}
+
+#[tokio::test]
+async fn a_restart_goes_by_what_pd_says_of_its_members_and_stores() {
+    let (stack, _webhook, shop) = running("restarts", json!({"spec.tikv.replicas": 5})).await;
+    let [pd, tikv] = ["pd", "tikv"].map(|one| shop.with(json!({format!("spec.{one}.limits.cpu"): 8})));
+    stack.pd.with("restarts", "shop", |pd| {
+        pd.kill_member("shop-pd-1");
+        pd.set_store_state("shop-tikv-0", StoreState::Disconnected);
+    });
+    for (edit, sick) in [(&pd, "shop-pd-1"), (&tikv, "shop-tikv-0")] {
+        let refused = stack.try_out("replace", edit).await;
+        assert_rules(&refused, &["restart-while-degraded"], &[]);
+        assert!(
+            refused.stderr.contains(&format!("while {sick} is down")) && refused.stderr.contains("(read from PD)"),
+            "{}",
+            refused.stderr
+        );
+    }
+    stack.pd.with("restarts", "shop", |pd| pd.set_config("replication.max-replicas", 5)).unwrap();
+    assert_rules(&stack.try_out("replace", &tikv).await, &[], &["restart-while-degraded"]);
+}
+
+#[tokio::test]
 async fn forged_status_buys_nothing_while_pd_answers() {
     let (stack, _webhook, shop) = running("forged", json!({})).await;
     let stamp = json!({"#tidb.pingcap.com/cluster-id": CLUSTER_ID.to_string()});
@@ -190,6 +252,9 @@ async fn a_tls_clusters_pd_is_asked_only_where_its_namespace_grants_the_secret()
 
     let smaller = shop.with(json!({"spec.tikv.replicas": 2}));
     stack.until_says(&smaller, "finish (read from status)").await;
+    let admitted = stack.try_out("replace", &shop.with(json!({"spec.version": "v8.5.3"}))).await;
+    assert_rules(&admitted, &[], &[]);
+    assert!(admitted.stderr.contains("no Role grants get on Secret shop-cluster-client-secret"), "{}", admitted.stderr);
     stack.run("create role pd -n mtls --verb=get --resource=secrets --resource-name=shop-cluster-client-secret").await;
     stack.run("create rolebinding pd -n mtls --role=pd --serviceaccount=tidb-guard:tidb-guard-webhook").await;
     stack.until_says(&smaller, "finish (read from PD)").await;

@@ -5,7 +5,7 @@ use tidb_guard::cluster::guard_policy::Level;
 use tidb_guard::cluster::{Reconciler, TidbCluster};
 use tidb_guard::facts::Facts;
 use tidb_guard::gather::ContextFiles;
-use tidb_guard::impact::restarts_pods;
+use tidb_guard::impact::TemplateChanges;
 use tidb_guard::rules::Install;
 use tidb_guard::verdict::{Change, Scope, Verdict};
 use tidb_guard::{defaults, manifest};
@@ -82,7 +82,12 @@ fn re_encoded(object: &Value, reconciler: Reconciler) -> Value {
 }
 
 fn denials(verdict: &Verdict) -> Vec<(&'static str, &str)> {
-    verdict.at(Level::Deny).map(|one| (one.rule, one.finding.field.as_str())).collect()
+    // Once the operator has dropped a key of the stored map, that key is new each time that it is applied.
+    verdict
+        .at(Level::Deny)
+        .filter(|one| one.rule != "config-key-dropped")
+        .map(|one| (one.rule, one.finding.field.as_str()))
+        .collect()
 }
 
 #[test]
@@ -124,13 +129,19 @@ fn mutation_applies_settles_and_restarts_no_pod() {
             json_patch::patch(&mut object, &defaults::patch(old.as_ref(), &before, &policies)).unwrap();
             let after = TidbCluster::from_value(&object);
             assert!(defaults::patch(old.as_ref(), &after, &policies).is_empty(), "{object}");
+            // Our own affinity gives way to the cluster's, which restarts the pods that it is meant for.
+            if before.spec.affinity.is_some() {
+                continue;
+            }
             for running in
                 before.components().filter(|one| old.iter().any(|old| old.component(one.component).is_some()))
             {
-                assert!(
-                    !restarts_pods(running, after.component(running.component).unwrap(), Reconciler::TidbGuard),
-                    "{object}"
-                );
+                for reconciler in [Reconciler::TidbOperator, Reconciler::TidbGuard] {
+                    assert!(
+                        TemplateChanges::of(&before, &after, reconciler).causes(running.component).is_empty(),
+                        "{object}"
+                    );
+                }
             }
         }
     }
@@ -167,7 +178,7 @@ async fn the_webhook_and_check_agree() {
                 .map(|cause| cause["reason"].as_str().unwrap().into())
                 .collect(),
             warn: items(&answer["warnings"])
-                .map(|line| line.as_str().unwrap()[1..].split(']').next().unwrap().into())
+                .filter_map(|line| Some(line.as_str()?.strip_prefix('[')?.split(']').next()?.into()))
                 .collect(),
         };
         assert_eq!(answered, Rules::reported(&serde_json::from_str(&checked.stdout).unwrap()), "{old:?} to {new}");

@@ -146,7 +146,7 @@ async fn a_finding_that_kubectl_does_not_show_is_logged_annotated_and_counted() 
     let shop = cluster::manifest("quiet").running();
     stack.put(&[shop.clone(), cluster::policy("quiet", "audit", json!({"defaultLevel": "audit"}))]).await;
     let admitted = stack.until_says(&shop.with(json!({"spec.tikv.replicas": 1})), "replaced").await;
-    assert_eq!(admitted.stderr, "");
+    assert_eq!(admitted.stderr, "Warning: impact: removes 2 TiKV (spec.tikv.replicas)\n");
 
     let annotation = audit_annotation(stack, "quiet", "validate.tidb-guard.dev/tikv-quorum-loss").await;
     assert!(annotation.ends_with("tikv-quorum-loss spec.tikv.replicas: 3 -> 1"), "{annotation}");

@@ -58,3 +58,7 @@
   given: {spec.tiflash: {replicas: 1, storageClaims: [{resources: {requests: {storage: 1Gi}}}]}}
   edit: {spec.tiflash.config: {logger: {level: warn}}}
   warn: [config-key-dropped]
+- name: a security setting that the operator would drop
+  edit: &insecure {spec.tidb.config: {security: {require-secure-transport: true}}}
+  deny: [config-key-dropped]
+- {name: the same where a policy only warns, policies: [{rules: {config-key-dropped: warn}}], edit: *insecure, warn: [config-key-dropped]}

@@ -7,12 +7,13 @@
   then: {spec.tlsCluster.enabled: true, status.pd.synced: false}
   edit: {spec.tlsCluster.enabled: false}
 
-- {name: a patch downgrade, edit: {spec.version: v8.5.1}, deny: [version-downgrade]}
-- {name: a downgrade with no status, then: {status: null}, edit: {spec.version: v7.5.0}, deny: [version-downgrade]}
+- {name: a patch downgrade, edit: {spec.version: v8.5.1}, deny: [patch-rollback], says: override}
+- {name: back one minor release, edit: {spec.version: v8.4.0}, deny: [version-downgrade]}
+- {name: a downgrade with no status, then: {status: null}, edit: {spec.version: v7.5.0}, deny: [version-downgrade], warn: [restart-while-degraded], says: check --live}
 - name: a downgrade by dropping an override
   given: {spec.tikv.version: v8.5.3}
   edit: {spec.tikv.version: null}
-  deny: [version-downgrade]
+  deny: [patch-rollback]
 - {name: an upgrade to a two-digit patch, edit: {spec.version: v8.5.10}}
 - {name: another registry, edit: {spec.pd.baseImage: "example.com:5000/pd"}}
 - {name: a tag that is no version, edit: {spec.version: nightly}, warn: [version-downgrade]}
@@ -27,6 +28,17 @@
 - name: undo an upgrade that one member runs
   then: {<<: *rolling, status.pd.members.shop-pd-2.health: true}
   edit: {spec.version: v8.5.2}
+  deny: [patch-rollback]
+- name: after a tag that never came up, take PD below what the others run
+  then: *rolling
+  edit: {spec.version: v8.5.2, spec.pd.version: v6.5.0}
+  deny: [version-downgrade]
+- name: an override for a patch does not cover a release
+  edit:
+    spec.version: v6.5.0
+    "@tidb-guard.dev/override": patch-rollback
+    "@tidb-guard.dev/override-reason": a regression
+    "@tidb-guard.dev/override-until": SOON
   deny: [version-downgrade]
 
 - {name: remove TiDB while it runs, edit: {spec.tidb: null}, deny: [component-removed]}
@@ -50,10 +62,12 @@
   given: {spec.tikv.replicas: 4, spec.suspendAction.suspendStatefulSet: true}
   edit: {spec.tikv.replicas: 3}
   deny: [suspend-unsafe]
+  warn: [tikv-quorum-loss]
 - name: shrink and resume at once
   given: {spec.tikv.replicas: 4, spec.suspendAction.suspendStatefulSet: true}
   edit: {spec.tikv.replicas: 3, spec.suspendAction: null}
   deny: [suspend-unsafe]
+  warn: [tikv-quorum-loss]
 - name: shrink TiDB and grow TiKV while suspended
   given: {spec.suspendAction.suspendStatefulSet: true}
   edit: {spec.tidb.replicas: 1, spec.tikv.replicas: 4}
@@ -80,9 +94,11 @@
     status.tikv.image: pingcap/tikv:v8.5.22
     status.tikv.statefulSet: {replicas: 3, updatedReplicas: 1, currentRevision: a, updateRevision: b}
     status.tikv.stores.2.state: Down
+  pods: {tikv: [stopped, stopped, stuck]}
   pd: {cluster-version: 8.5.2, replication: {max-replicas: 3}}
   edit: {spec.tikv.version: v7.5.0}
   deny: [version-downgrade]
+  warn: [restart-while-degraded]
 - name: a new cluster with a neighbour's instance label
   create: true
   neighbours: {blog: billing}

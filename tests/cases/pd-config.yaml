@@ -98,3 +98,7 @@
 - {name: spell out the merge keys that PD derives, edit: {spec.pd.config: "[schedule]\nmax-merge-region-keys = 540000"}}
 - {name: other merge keys, edit: {spec.pd.config: "[schedule]\nmax-merge-region-keys = 200000"}, deny: [pd-config-persisted]}
 - {name: a map in another case, edit: {spec.pd.config: {Replication: {Max-Replicas: 5}}}, deny: [pd-config-persisted]}
+- name: more replicas than stores
+  edit: {spec.pd.config: "[replication]\nmax-replicas = 5"}
+  deny: [pd-config-persisted]
+  says: first raise spec.tikv.replicas to 5

@@ -99,6 +99,7 @@
 - name: TiKV 4 to 3
   given: {spec.tikv.replicas: 4}
   edit: {spec.tikv.replicas: 3}
+  warn: [tikv-quorum-loss]
 - name: TiKV 4 to 3 with a stayer down
   given: {spec.tikv.replicas: 4}
   then: {status.tikv.stores.1.state: Down}
@@ -109,10 +110,12 @@
   given: {spec.tikv.replicas: 4}
   then: {status.tikv.stores.3.state: Down}
   edit: {spec.tikv.replicas: 3}
+  warn: [tikv-quorum-loss]
 - name: TiKV 4 to 3 keeps failover's spare
   given: {spec.tikv.replicas: 5}
   then: {spec.tikv.replicas: 4, status.tikv.stores.1.state: Down, status.tikv.failureStores.1.podName: shop-tikv-1}
   edit: {spec.tikv.replicas: 3}
+  warn: [tikv-quorum-loss]
 - name: TiKV 3 to 2 while 4 to 3 is under way
   given: {spec.tikv.replicas: 4}
   then: {spec.tikv.replicas: 3}
@@ -139,6 +142,7 @@
   then:
     status.tikv.peerStores: {"21": {podName: new-tikv-0, state: Up}, "22": {podName: new-tikv-1, state: Up}}
   edit: {spec.tikv.replicas: 1}
+  warn: [tikv-quorum-loss]
 - name: TiKV of a joined cluster known only by its manifest
   given: {spec.pd: null, spec.cluster.name: main}
   then: {status: null}
@@ -155,17 +159,17 @@
 - name: shrink and upgrade at once
   given: {spec.tikv.replicas: 4}
   edit: {spec.tikv.replicas: 3, spec.version: v8.5.3}
-  warn: [scale-in-during-rollout]
+  warn: [tikv-quorum-loss, scale-in-during-rollout]
 - name: shrink during an upgrade
   given: {spec.tikv.replicas: 4}
   then: {status.pd.phase: Upgrade}
   edit: {spec.tikv.replicas: 3}
-  warn: [scale-in-during-rollout]
+  warn: [tikv-quorum-loss, scale-in-during-rollout]
 - name: raise replicas while the store drains
   given: {spec.tikv.replicas: 4}
   then: {spec.tikv.replicas: 3, status.tikv.stores.3.state: Offline}
   edit: {spec.tikv.replicas: 4}
-  warn: [scale-out-while-draining]
+  deny: [scale-out-while-draining]
 - name: raise replicas while the store drains, managed
   install: managed
   given: {spec.tikv.replicas: 4}
@@ -199,3 +203,18 @@
     status.tikv: {phase: Suspend, bootStrapped: true, failureStores: {"1": {podName: shop-tikv-0}}}
   edit: {spec.tikv.replicas: 2}
   deny: [tikv-quorum-loss]
+  warn: [tikv-quorum-loss]
+- name: TiKV 4 to 3 with a stayer that was last seen down
+  given: {spec.tikv.replicas: 4}
+  then: {status.tikv.stores.0.state: Down, status.tikv.synced: false}
+  edit: {spec.tikv.replicas: 3}
+  deny: [tikv-quorum-loss]
+- name: PD 3 to 2 with a stayer that was last seen down
+  then: {status.pd.members.shop-pd-0.health: false, status.pd.synced: false}
+  edit: {spec.pd.replicas: 2}
+  deny: [pd-quorum-loss]
+  warn: [pd-fault-tolerance]
+- name: TiKV 4 to 3 on PD's own count of replicas
+  given: {spec.tikv.replicas: 4}
+  pd: {replication: {max-replicas: 3}}
+  edit: {spec.tikv.replicas: 3}

@@ -117,3 +117,18 @@
       - {topologyKey: zone, namespaces: [other], labelSelector: {matchLabels: {app.kubernetes.io/component: tikv}}}
   deny: [scheduler-spread-lost]
 - {name: a dead scheduler with a neighbour's Lease of its name, edit: {spec.schedulerName: tidb-scheduler}, leases: [tidb-scheduler, tidb-scheduler-x], deny: [scheduler-missing]}
+- name: go back to the dead scheduler that placed the pods
+  given: {spec.tidb.schedulerName: tidb-scheduler}
+  then: {spec.tidb.schedulerName: null}
+  pods: {tidb: [given, given]}
+  edit: {spec.tidb.schedulerName: tidb-scheduler}
+  warn: [scheduler-missing]
+- name: an affinity on the cluster ends the spread that mutation gave
+  given: &mutated
+    "@tidb-guard.dev/defaulted": spec.pd.affinity
+    spec.pd.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution:
+      - {weight: 100, podAffinityTerm: {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app.kubernetes.io/component: pd}}}}
+  edit: {spec.affinity: {nodeAffinity: {}}}
+  warn: [scheduler-spread-lost]
+  says: PD is no longer spread
+- {name: an empty affinity on the cluster does not, given: *mutated, edit: {spec.affinity: {}}}

@@ -13,11 +13,13 @@
   sets: advanced
   given: {spec.tikv.replicas: 4}
   edit: {spec.tikv.replicas: 3, "@tikv.tidb.pingcap.com/delete-slots": "[ 1, 1 ]"}
+  warn: [tikv-quorum-loss]
 
 - name: slots on a native StatefulSet
   given: {spec.tikv.replicas: 4}
   edit: {spec.tikv.replicas: 3, "@tikv.tidb.pingcap.com/delete-slots": "[1]"}
   deny: [delete-slots-without-asts]
+  warn: [tikv-quorum-loss]
 - name: empty slots on a native StatefulSet
   edit: {"@tidb.tidb.pingcap.com/delete-slots": "[]"}
   deny: [delete-slots-without-asts]
@@ -40,7 +42,7 @@
 - name: a slot that replaces a store
   sets: advanced
   edit: {"@tikv.tidb.pingcap.com/delete-slots": "[1]"}
-  warn: [delete-slots-moves-pods]
+  warn: [tikv-quorum-loss, delete-slots-moves-pods]
   says: removes shop-tikv-1 and adds shop-tikv-3
 - name: a slot that picks the sick PD member
   sets: advanced

@@ -101,3 +101,4 @@
   install: managed
   edit: {spec.tidb.annotations: {tidb.pingcap.com/tidb-graceful-shutdown: delete-pod}}
   warn: [setting-ignored]
+- {name: createPassword on a managed database that exists, install: managed, edit: {spec.tidb.initializer.createPassword: true}, deny: [spec-invalid]}

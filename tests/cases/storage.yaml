@@ -78,7 +78,7 @@
     status.tikv.statefulSet: {replicas: 3, updatedReplicas: 1, currentRevision: a, updateRevision: b}
     status.tikv.stores.2.state: Down
   edit: {spec.tikv.dataSubDir: null}
-  warn: [data-location-change]
+  warn: [restart-while-degraded, data-location-change]
 - name: undo a TiDB volume that was never made
   given: {spec.tidb.storageVolumes: [{name: log, storageSize: 1Gi}]}
   claims: {pd: 3, tikv: 3}
@@ -99,3 +99,18 @@
   given: {spec.tikv.config: "log.level = 'warn'"}
   edit: {spec.tikv.config: "[storage]\nengine = 'partitioned-raft-kv'"}
   warn: [data-location-change]
+- name: undo growth that the claims never asked for, on larger volumes
+  then: {spec.tikv.requests.storage: 400Gi, status.tikv.volumes.tikv: {currentCapacity: 1Ti, modifiedCapacity: 400Gi}}
+  claims: {tikv: 3}
+  edit: {spec.tikv.requests.storage: 200Gi}
+- {name: shrink below the claims, claims: {tikv: 3}, edit: {spec.tikv.requests.storage: 100Gi}, deny: [storage-shrink], says: read from Kubernetes}
+- name: undo a volume that was never made, beside my-shop
+  given: {spec.tikv.storageVolumes: [{name: wal, storageSize: 1Gi}]}
+  claims: {tikv: 3}
+  others:
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata: {name: tikv-my-shop-tikv-0, labels: {app.kubernetes.io/instance: my-shop}}
+      spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+  edit: {spec.tikv.storageVolumes: null}
+- {name: create without retaining volumes, create: true, edit: {spec.pvReclaimPolicy: Delete}, warn: [reclaim-policy-delete], says: is Delete}

@@ -34,7 +34,7 @@
 
 - {name: past a replica limit, policies: &four [{limits: {replicas: {tikv: {max: 4}}}}], edit: {spec.tikv.replicas: 5}, deny: [policy-limit]}
 - {name: further past it, policies: *four, given: {spec.tikv.replicas: 6}, edit: {spec.tikv.replicas: 7}, deny: [policy-limit]}
-- {name: toward it, policies: *four, given: {spec.tikv.replicas: 6}, edit: {spec.tikv.replicas: 5}}
+- {name: toward it, policies: *four, given: {spec.tikv.replicas: 6}, edit: {spec.tikv.replicas: 5}, warn: [tikv-quorum-loss]}
 - {name: past the storage limit, policies: [{limits: {maxStorage: 1Ti}}], edit: {spec.tikv.requests.storage: 1025Gi}, deny: [policy-limit]}
 - {name: no class under an allow-list, create: true, policies: [{limits: {storageClasses: [local]}}], deny: [policy-limit]}
 - name: the class comes from the first policy by name
@@ -145,3 +145,27 @@
   policies: *four
   edit: {spec.hostNetwork: true, spec.pd.hostNetwork: false, spec.tikv.hostNetwork: false, spec.tidb.hostNetwork: false}
   deny: [policy-limit]
+- name: restore below a minimum, at the size that the volumes show
+  create: true
+  policies: &three-pd [{limits: {replicas: {pd: {min: 3}}}}]
+  claims: {pd: 1}
+  edit: {spec.pd.replicas: 1}
+  warn: [volumes-exist]
+- name: restore below a minimum, at another size
+  create: true
+  policies: *three-pd
+  claims: {pd: 1}
+  edit: {spec.pd.replicas: 2}
+  deny: [policy-limit]
+  warn: [volumes-exist]
+- name: undo a scale-out to the minimum that made no volume
+  given: {spec.pd.replicas: 1}
+  then: {spec.pd.replicas: 3}
+  policies: *three-pd
+  claims: {pd: 1}
+  edit: {spec.pd.replicas: 1}
+- name: undo an upgrade into the allowed versions that never came up
+  then: {spec.tidb.version: v8.5.33}
+  policies: [{limits: {versions: ">=8.5.3"}}]
+  pods: {tidb: [given, stuck]}
+  edit: {spec.tidb.version: null}

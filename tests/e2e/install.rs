@@ -16,7 +16,9 @@ pub const WITHOUT_CERT_MANAGER: &str = "components: [ROOT/webhook-certs/without-
 pub async fn operator(site: &Site) -> Result<()> {
     let crds = site.operator_checkout.join("manifests/crd.yaml");
     site.kubectl(&["apply", "--server-side", "-f", &crds.to_string_lossy()], "").await?.ok()?;
-    operator_release(site, "tidb-operator", "controllerManager.selector={operator!=canary}").await
+    let unthrottled = "controllerManager.kubeClientQPS=500,controllerManager.kubeClientBurst=500";
+    operator_release(site, "tidb-operator", &format!("controllerManager.selector={{operator!=canary}},{unthrottled}"))
+        .await
 }
 
 /// A second tidb-operator, for the clusters labelled `operator=canary`.

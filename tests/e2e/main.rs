@@ -7,9 +7,13 @@
 mod cluster;
 #[path = "../admission/support/rules.rs"]
 mod rules;
+#[path = "../admission/support/trials.rs"]
+mod trials;
 
 mod certificates;
+mod degraded;
 mod faults;
+mod impact;
 mod install;
 mod isolation;
 mod life;
@@ -43,6 +47,34 @@ async fn beside_tidb_operator() -> Result<()> {
         isolation::a_tenant_cannot_stop_the_operator(&mut shop).await?;
         certificates::cert_manager_renews(&guard, &shop).await?;
         isolation::an_outage_stops_no_operator_and_no_pause(&guard, &mut shop).await?;
+        guard.uninstall(&shop).await
+    })
+    .await
+}
+
+#[tokio::test]
+#[ignore = "needs a real node: run hack/e2e"]
+async fn impact() -> Result<()> {
+    Site::visit(async |site| {
+        install::operator(site).await?;
+        impact::is_predicted_for_every_field(&Shop::create(site, "e2e-shop", [1, 1, 1], json!({})).await?).await
+    })
+    .await
+}
+
+#[tokio::test]
+#[ignore = "needs a real node: run hack/e2e"]
+async fn restarts_and_reverts() -> Result<()> {
+    Site::visit(async |site| {
+        install::operator(site).await?;
+        let guard = Guard::install(site, "beside-operator", "").await?;
+        let mut shop = Shop::create(site, "e2e-shop", [3, 3, 1], json!({})).await?;
+
+        degraded::a_restart_is_refused_until_the_member_is_healed(&mut shop).await?;
+        degraded::the_operators_check_holds_a_restart(&mut shop).await?;
+        degraded::a_dead_scheduler_is_reverted(&mut shop).await?;
+        degraded::growth_that_never_happened_is_reverted(&mut shop).await?;
+        degraded::a_repair_goes_to_the_sick_pod_alone(&mut shop).await?;
         guard.uninstall(&shop).await
     })
     .await

@@ -54,10 +54,12 @@ impl<'a> Shop<'a> {
         Ok(shop)
     }
 
-    /// Applies an edit that must be admitted.
-    pub async fn apply(&mut self, changes: Value) -> Result<()> {
+    /// Applies an edit that must be admitted, and returns its warnings.
+    pub async fn apply(&mut self, changes: Value) -> Result<String> {
         self.manifest = self.manifest.with(changes);
-        self.site.kubectl(&["apply", "-f", "-"], &self.manifest.to_string()).await?.ok().map(drop)
+        let output = self.site.kubectl(&["apply", "-f", "-"], &self.manifest.to_string()).await?;
+        let warnings = output.stderr.clone();
+        output.ok().map(|_| warnings)
     }
 
     /// Spares the wait for the controller's next look at a settled cluster.

@@ -105,7 +105,11 @@ impl Site {
 
     /// One request to the API server: its status and its body.
     pub async fn request(&self, method: &str, path: &str, body: &str) -> Result<(u16, String)> {
-        let format = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let format = match method {
+            "PATCH" if body.starts_with('[') => "application/json-patch+json",
+            "PATCH" => "application/merge-patch+json",
+            _ => "application/json",
+        };
         let request = hyper::Request::builder().method(method).uri(path).header("content-type", format);
         let reply = self.client.send(request.body(body.as_bytes().to_vec().into())?).await?;
         Ok((reply.status().as_u16(), String::from_utf8(reply.into_body().collect_bytes().await?.into())?))

@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tidb_guard::cluster::guard_policy::Level;
 use tidb_guard::cluster::{Reconciler, TidbCluster};
-use tidb_guard::facts::{ClaimMetadata, Facts, PdMembers, StorageClass, Workloads};
+use tidb_guard::facts::{Facts, KnownClaim, PdMembers, StorageClass, Workloads};
 use tidb_guard::pd_model::MemberList;
 use tidb_guard::rules::Install;
 use tidb_guard::verdict::{Change, Scope};
@@ -26,10 +26,10 @@ fn facts(world: &World) -> Facts {
     let name = |name: &String| ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() };
     let sets: Vec<_> = world.objects.workloads.iter().map(|set| (set.kind, name(&set.handle.name))).collect();
     facts.workloads.set(Ok(Workloads::of(NAME, sets.iter().map(|(kind, set)| (*kind, set)))));
-    let claims = world.objects.claims.iter().map(|claim| ClaimMetadata {
+    let claims = world.objects.claims.iter().map(|claim| KnownClaim {
         name: claim.handle.name.clone(),
         is_retired: claim.retired || claim.deleting,
-        cluster_id: None,
+        ..KnownClaim::default()
     });
     facts.claims.set(Ok(claims.collect()));
     let class = StorageClass { name: "standard".into(), is_default: true, can_expand: Some(true) };

@@ -1,5 +1,6 @@
 use super::Checked;
 use crate::cluster::guard_policy::Level;
+use crate::impact::Impact;
 use crate::values::text::printable;
 
 pub fn render(checked: &[Checked<'_>]) -> String {
@@ -18,6 +19,12 @@ pub fn render(checked: &[Checked<'_>]) -> String {
             let message =
                 format!("{} {}: {}\nfix: {}", verdict.subject, one.finding.field, one.message(), one.finding.fix);
             lines += &format!("::{command} {}title={}::{}\n", place.unwrap_or_default(), one.rule, data(&message));
+        }
+        if !verdict.impact.is_empty() {
+            let command = if verdict.impact.iter().any(|one| one.unavailable.is_some()) { "warning" } else { "notice" };
+            let file = origin.map(|object| format!("file={},", property(&object.file.name))).unwrap_or_default();
+            let message = format!("{}: {}", verdict.subject, Impact::summary(&verdict.impact));
+            lines += &format!("::{command} {file}title=impact::{}\n", data(&message));
         }
         for one in &verdict.unjudged {
             lines += &format!(

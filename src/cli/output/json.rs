@@ -2,12 +2,21 @@ use serde::Serialize;
 
 use super::Checked;
 use crate::cluster::guard_policy::Level;
+use crate::impact::Impact;
 
 #[derive(Serialize)]
 struct ReportJson<'a> {
     allowed: bool,
     findings: Vec<FindingJson<'a>>,
     unjudged: Vec<UnjudgedJson<'a>>,
+    impact: Vec<ImpactJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ImpactJson<'a> {
+    cluster: &'a str,
+    #[serde(flatten)]
+    impact: &'a Impact,
 }
 
 #[derive(Serialize)]
@@ -32,7 +41,7 @@ struct UnjudgedJson<'a> {
 }
 
 pub fn render(allowed: bool, checked: &[Checked<'_>]) -> String {
-    let mut report = ReportJson { allowed, findings: Vec::new(), unjudged: Vec::new() };
+    let mut report = ReportJson { allowed, findings: Vec::new(), unjudged: Vec::new(), impact: Vec::new() };
     for Checked { verdict, origin } in checked {
         let cluster = verdict.subject.as_str();
         report.findings.extend(verdict.findings.iter().map(|one| FindingJson {
@@ -45,6 +54,7 @@ pub fn render(allowed: bool, checked: &[Checked<'_>]) -> String {
             file: origin.map(|object| object.file.name.as_str()),
             line: origin.map(|object| object.locate(&one.finding).line),
         }));
+        report.impact.extend(verdict.impact.iter().map(|impact| ImpactJson { cluster, impact }));
         report.unjudged.extend(verdict.unjudged.iter().map(|one| UnjudgedJson {
             rule: one.rule,
             cluster,

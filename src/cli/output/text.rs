@@ -2,8 +2,9 @@ use annotate_snippets::{AnnotationKind, Group, Renderer, Snippet};
 
 use super::{Checked, Purpose};
 use crate::cluster::guard_policy::Level;
+use crate::impact::Impact;
 use crate::manifest::Document;
-use crate::values::text::{count, printable};
+use crate::values::text::{count, list, printable};
 use crate::verdict::Judged;
 
 /// A whole file of JSON can be one line.
@@ -22,6 +23,10 @@ pub fn render(purpose: Purpose, checked: &[Checked<'_>]) -> String {
             text += &format!("not judged [{}]: {subject}: {}\n", one.rule, one.why);
         }
         if purpose == Purpose::Check {
+            text += &plan(subject, &verdict.impact);
+            if !verdict.is_allowed() {
+                text += &(verdict.ways_on() + "\n");
+            }
             let counts = [(Level::Deny, "unsafe change"), (Level::Warn, "warning"), (Level::Audit, "audit finding")]
                 .map(|(level, noun)| (verdict.at(level).count() as u64, noun));
             let tally: String =
@@ -37,6 +42,23 @@ pub fn render(purpose: Purpose, checked: &[Checked<'_>]) -> String {
         Purpose::Check if checked.is_empty() => "no TidbCluster to check\n".into(),
         Purpose::Check => text,
     }
+}
+
+fn plan(subject: &str, impact: &[Impact]) -> String {
+    if impact.is_empty() {
+        return String::new();
+    }
+    let mut text = format!("Impact on {subject}:\n");
+    for one in impact {
+        let signs: String = one.steps().map(|(sign, ..)| sign).collect();
+        let (component, steps) =
+            (one.component.to_string(), list(one.steps().map(|(_, verb, pods)| format!("{verb} {pods}"))));
+        text += &format!("{signs:>4} {component:8} {steps:23} {}\n", list(&one.causes));
+    }
+    text.extend(impact.iter().filter_map(Impact::outage).map(|outage| format!("   ! {outage}\n")));
+    let total = |pods: fn(&Impact) -> u64| impact.iter().map(pods).sum::<u64>();
+    let (restarts, removes, adds) = (total(|one| one.restarts), total(|one| one.removes), total(|one| one.adds));
+    text + &format!("Plan: {restarts} to restart, {removes} to remove, {adds} to add.\n")
 }
 
 fn group<'a>(subject: &str, one: &'a Judged, origin: Option<&'a Document>) -> Group<'a> {

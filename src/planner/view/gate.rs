@@ -132,12 +132,10 @@ impl<'a> ClusterView<'a> {
             lag: self.store_lag(store, None),
             ..Member::new("", None, Health::of(None, self.hears_store(store)))
         });
-        // A store that has only just gone silent may get regions that PD has already sent its way.
-        let is_given_up = matches!(store.meta.state, StoreState::Down | StoreState::Offline);
         Member {
             name: format!("store {} ({})", store.meta.id, echo_name(pod_of(&store.meta.address))),
             state: Some(store.meta.state),
-            is_emptied: is_given_up && store.usage.region_count == 0,
+            is_emptied: store.is_emptied(),
             ..member
         }
     }

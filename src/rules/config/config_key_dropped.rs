@@ -13,7 +13,8 @@ pub static RULE: Rule = Rule {
         harm: "It decodes a map into a frozen list of old keys and forgets the rest, so the setting never reaches the \
                server.",
         fires: "A config written as a map gains a key that is not on that list, in any case of letters; or \
-                `spec.tiflash.config` gains one beside `config` and `proxy`.",
+                `spec.tiflash.config` gains one beside `config` and `proxy`. A key under `security` is denied, unless a \
+                policy gives this rule a level.",
         passes: "A config written as TOML text; managed clusters, where every key is kept.",
         route: "Write the config as TOML text.",
     },
@@ -33,11 +34,13 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             continue;
         }
         let gained = beyond(old.iter().flat_map(dropped), dropped(&file), String::clone);
-        if let Some(first) = gained.first() {
+        let is_security = |key: &&String| key.split('.').next().is_some_and(|top| top.eq_ignore_ascii_case("security"));
+        let (grave, others): (Vec<_>, Vec<_>) = gained.iter().partition(is_security);
+        for (keys, is_grave) in [(grave, true), (others, false)] {
+            let Some(first) = keys.first() else { continue };
             let harm = "tidb-operator does not know this in a map, and would drop it without a word";
-            report
-                .add(file.field(), list(&gained), harm, "write the config as TOML text (`config: |`)")
-                .at_key(&file, first);
+            let finding = report.add(file.field(), list(&keys), harm, "write the config as TOML text (`config: |`)");
+            finding.at_key(&file, first).is_grave = is_grave;
         }
     }
     let strays = |cluster| stray_tiflash_keys(cluster).collect::<Vec<_>>();

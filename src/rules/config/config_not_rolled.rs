@@ -1,7 +1,5 @@
 use crate::cluster::guard_policy::Level;
 use crate::cluster::{Component, Resolved, config};
-use crate::impact::restarts_pods;
-use crate::pd_model::settings;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {
@@ -13,7 +11,7 @@ pub static RULE: Rule = Rule {
                restart comes next, perhaps months later and in the middle of an incident.",
         fires: "A running component's config changes in meaning while its `configUpdateStrategy` is not \
                 `RollingUpdate`.",
-        passes: "Reformatting; an edit that restarts the pods anyway; PD settings that live in etcd.",
+        passes: "Reformatting; an edit that restarts the pods anyway; PD settings that live in etcd; TiProxy, which reloads its config.",
         route: "Set `spec.configUpdateStrategy: RollingUpdate`.",
     },
     check: Some(check),
@@ -25,7 +23,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     for (old, new) in edit.kept().filter(|(_, new)| !new.rolls_config() && new.replicas() > 0 && !new.is_suspended()) {
         if needs_restart(edit, old, new)
             && !old.is_suspended()
-            && !restarts_pods(old, new, edit.install.reconciler)
+            && (edit.template_changes.causes(new.component).is_empty() || new.update_strategy() == "OnDelete")
             && edit.has_run(new.component)
         {
             let harm = format!("No {} pod restarts, so each takes it up only at its next restart", new.component);
@@ -41,11 +39,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
 }
 
 fn needs_restart(edit: &Edit<'_>, old: Resolved<'_>, new: Resolved<'_>) -> bool {
-    let read_at_start = |pd: Resolved<'_>| {
-        let mut table = pd.config().meaning(edit.install.reconciler)?;
-        table.retain(|section, _| !settings::is_persisted_section(section));
-        Some(table)
-    };
     config::differs(old, new, edit.install.reconciler)
-        && (new.component != Component::Pd || read_at_start(old) != read_at_start(new))
+        && new.component != Component::Tiproxy
+        && (new.component != Component::Pd || edit.changes_pds_start(old, new))
 }

@@ -1,7 +1,7 @@
 //! The commands that change persisted settings in a running PD.
 
 use crate::pd_model::setting_value::SettingValue;
-use crate::pd_model::settings::{Setting, SettingRequest, Shell, Wanted};
+use crate::pd_model::settings::{Setting, SettingRequest, Wanted};
 use crate::rules::Edit;
 
 /// PD checks each of these against its partner at every step, so pd-ctl can fail on either order.
@@ -10,13 +10,9 @@ pub const CHECKED_TOGETHER: [[&str; 2]; 2] = [
     ["schedule.low-space-ratio", "schedule.high-space-ratio"],
 ];
 
-fn shell(edit: &Edit<'_>) -> Shell {
-    Shell { url: edit.pd_url(), tls_flags: edit.client_certificate_flags() }
-}
-
 /// Each in backticks.
 pub fn commands(edit: &Edit<'_>, setting: &Setting, value: &SettingValue, held: Option<&SettingValue>) -> String {
-    let commands = setting.commands(&shell(edit), &value.redacted(), held);
+    let commands = setting.commands(&edit.pd_shell(), &value.redacted(), held);
     commands.iter().map(|command| format!("`{command}`")).collect::<Vec<_>>().join(" and ")
 }
 
@@ -28,5 +24,5 @@ pub fn joint_command(edit: &Edit<'_>, key: &str, to_change: &[&Wanted]) -> Optio
     });
     let (SettingRequest { path, mut body }, second) = (first?, second?);
     json_patch::merge(&mut body, &second.body);
-    Some(format!("`{}`", shell(edit).curl(&SettingRequest { path, body })))
+    Some(format!("`{}`", edit.pd_shell().curl(&SettingRequest { path, body })))
 }

@@ -129,7 +129,18 @@ fn fix(edit: &Edit<'_>, old: Resolved<'_>, one: &Unmet<'_>, all: &[Unmet<'_>]) -
         true => format!("run {run}, then apply again"),
         false => format!("upgrade without this key, run {run}, then add it"),
     };
-    if one.source != Source::Pd {
+    if restarts_for_nothing(edit) {
+        fix += &format!(" (with {}: InPlace, or PD restarts for nothing)", old.field("configUpdateStrategy"));
+    }
+    let stores = u64::from(edit.new.replicas(Component::Tikv));
+    if let SettingValue::Int(count) = value
+        && setting.key == settings::MAX_REPLICAS
+        && *count > stores
+        && !edit.new.has_peers()
+    {
+        fix = format!("first raise spec.tikv.replicas to {count}, or every region stays short of replicas; then {fix}");
+    }
+    if one.source != Source::Pd && !edit.facts.pd.has_timed_out() {
         let pairs: Vec<_> = to_change
             .iter()
             .map(|other| format!("{}={}", other.setting.key, other.value.redacted().to_text()))
@@ -141,6 +152,12 @@ fn fix(edit: &Edit<'_>, old: Resolved<'_>, one: &Unmet<'_>, all: &[Unmet<'_>]) -
         fix += &format!("; or add the annotation {}: sync to have it applied for you", keys::PD_CONFIG);
     }
     fix
+}
+
+/// Whether PD's config is all that restarts it, and differs only in settings that PD does not read from there.
+fn restarts_for_nothing(edit: &Edit<'_>) -> bool {
+    let Some((old, new)) = edit.both(Component::Pd) else { return false };
+    edit.template_changes.causes(Component::Pd) == [new.field("config")] && !edit.changes_pds_start(old, new)
 }
 
 fn audit(edit: &Edit<'_>, report: &mut Report) {

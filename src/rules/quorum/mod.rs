@@ -1,8 +1,9 @@
-//! Scale-ins that cost PD its quorum or leave regions with nowhere to go.
+//! Scale-ins and restarts that cost a quorum, or leave regions with nowhere to go.
 
 mod pd_fault_tolerance;
 mod pd_membership_broken;
 mod pd_quorum_loss;
+mod restart_while_degraded;
 mod scale_in_during_rollout;
 mod scale_out_while_draining;
 mod tiflash_replica_loss;
@@ -10,7 +11,7 @@ mod tikv_capacity;
 mod tikv_quorum_loss;
 
 pub const FAMILY: super::Family = super::Family {
-    title: "Quorum and scale-in",
+    title: "Quorum, scale-in and restarts",
     rules: &[
         &pd_quorum_loss::RULE,
         &pd_fault_tolerance::RULE,
@@ -18,6 +19,7 @@ pub const FAMILY: super::Family = super::Family {
         &tikv_quorum_loss::RULE,
         &tikv_capacity::RULE,
         &tiflash_replica_loss::RULE,
+        &restart_while_degraded::RULE,
         &scale_in_during_rollout::RULE,
         &scale_out_while_draining::RULE,
     ],

@@ -13,13 +13,15 @@ pub static RULE: Rule = Rule {
     level: Level::Deny,
     page: Page {
         summary: "A PD scale-in would leave no healthy majority.",
-        harm: "tidb-operator removes PD members without checking those that stay. Without a healthy majority PD elects \
-               no leader, every transaction stops, and its membership can no longer be changed to repair it.",
+        harm: "Members leave one at a time, with no pause to see how the rest do, so a deep cut gives up PD's tolerance \
+               of failures all at once. Where the rest would be no healthy majority, PD refuses the removal, and \
+               tidb-operator retries it for good, holding back every later change. If PD has not yet noticed that a \
+               member is down, it loses its leader instead.",
         fires: "The edit makes a member leave, and either taking the leaving members out one by one, highest ordinal \
                 first, leaves no healthy majority at some step, or more than half of today's members leave (3 to 1, 5 \
                 to 2, to 0). Members that an earlier edit is still removing count as leaving; added ordinals and the \
                 peers of a joined cluster count as staying. When health is unknown, only the second test is made, and \
-                a warning says so.",
+                a warning says so. If PD only timed out, the edit is refused, to be tried again.",
         passes: "A healthy 5 to 3; 3 to 2 and then 2 to 1; removing the sick member; any scale-out; undoing a \
                  scale-out that never joined. Going to 0 while PD is down, as pd-recover requires, only warns.",
         route: "Heal the sick members first. Then scale in by the steps that the refusal lists, letting each finish.",
@@ -31,6 +33,11 @@ pub static RULE: Rule = Rule {
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
     let Some(movement) = edit.shrinkage(Component::Pd) else { return };
+    judge(edit, &movement, report);
+    edit.insist_on_pd(&movement, report);
+}
+
+fn judge(edit: &Edit<'_>, movement: &Movement<'_>, report: &mut Report) {
     let (running, field, change) = (movement.old.cluster, movement.field(), movement.change());
     let listed = edit.members(Component::Pd);
     if listed.as_ref().is_some_and(|listed| !listed.has_any_of(&movement.leaving)) {
@@ -45,7 +52,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         return;
     }
     let source = listed.as_ref().map_or(Source::OldSpec, |listed| listed.source);
-    match risk(&movement, listed.as_ref()) {
+    match risk(movement, listed.as_ref()) {
         Err(risk) => {
             let voters = listed.as_ref().map_or(&[][..], |listed| &listed.members);
             let (harm, fix) = explain(&risk, voters, movement.new.replicas());
@@ -86,10 +93,16 @@ fn explain(risk: &QuorumRisk, voters: &[Member], replicas: u32) -> (String, Stri
     let heal = format!("bring {sick} back to health or let failover replace it");
     match risk {
         QuorumRisk::RemovesMajority { leaving, members } => {
-            let harm = format!(
-                "{leaving} of {} would leave at once, and the rest are no majority",
-                count(*members, "PD member")
-            );
+            let tolerated = |members: u64| members.saturating_sub(1) / 2;
+            let harm = match members - leaving {
+                0 => "No PD member would stay, so no transaction could start".into(),
+                staying => format!(
+                    "{leaving} of {} would leave in one go, and PD would then survive {} instead of {}",
+                    count(*members, "PD member"),
+                    count(tolerated(staying), "failure"),
+                    tolerated(*members),
+                ),
+            };
             let fix = match members - leaving {
                 0 => "keep at least one member; to stop the cluster, set spec.suspendAction.suspendStatefulSet: true"
                     .into(),
@@ -99,8 +112,10 @@ fn explain(risk: &QuorumRisk, voters: &[Member], replicas: u32) -> (String, Stri
             (harm, fix)
         }
         QuorumRisk::NoHealthyMajority { after, healthy, members } => {
-            let left = format!("Once {after} has left, only {healthy} of {members} members would be healthy");
-            (format!("{left}, so PD would lose quorum; unhealthy: {sick}"), format!("{heal}, then apply again"))
+            let left = format!("Without {after}, only {healthy} of {members} members would be healthy");
+            let harm =
+                format!("{left}, so PD would refuse to remove it and the scale-in would stall; unhealthy: {sick}");
+            (harm, format!("{heal}, then apply again"))
         }
     }
 }

@@ -6,14 +6,15 @@ use crate::values::text::list;
 
 pub static RULE: Rule = Rule {
     id: "scale-out-while-draining",
-    level: Level::Warn,
+    level: Level::Deny,
     page: Page {
         summary: "Raising replicas again would not bring a draining store back.",
         harm: "tidb-operator never cancels a store's removal. The store goes on to become a tombstone, and its pod, \
                which is now wanted again, crash-loops on the old volume.",
         fires: "A TiKV or TiFlash ordinal comes back while its store is Offline.",
         passes: "Managed clusters, where the controller cancels the removal.",
-        route: "Cancel the removal with `pd-ctl store cancel-delete`, or let the scale-in finish first.",
+        route: "Let the scale-in finish first. Or pause the cluster, so that tidb-operator does not remove the store \
+                again, run `pd-ctl store cancel-delete`, and then raise `replicas` and resume.",
     },
     check: Some(check),
     audit: Audit::Never,
@@ -31,7 +32,11 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         let draining = list(returning.filter(|store| store.is_draining()).map(|store| &store.name));
         if !draining.is_empty() {
             let harm = format!("The store of {draining} is Offline, and would still become a tombstone under its pod");
-            let fix = format!("also run `{} store cancel-delete ID`, or let the scale-in finish first", edit.pd_ctl());
+            let fix = format!(
+                "let the scale-in finish first; or set spec.paused: true, run `{} store cancel-delete ID`, and apply \
+                 again",
+                edit.pd_ctl()
+            );
             report.add(movement.field(), movement.change(), harm, fix).according_to(listed.source);
         }
     }

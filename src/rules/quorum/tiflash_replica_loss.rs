@@ -1,6 +1,7 @@
 use crate::cluster::Component;
 use crate::cluster::guard_policy::Level;
 use crate::facts::{Member, Source};
+use crate::rules::movement::Movement;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::safety::stores_staying;
 use crate::values::Ordinals;
@@ -13,7 +14,7 @@ pub static RULE: Rule = Rule {
         summary: "Fewer TiFlash stores would stay than a table has TiFlash replicas.",
         harm: "The leaving store would stay Offline for good, since its replicas have nowhere to go.",
         fires: "A store leaves, and fewer stay than one of PD's placement rules needs. When PD cannot be read, it \
-                warns and gives the SQL to check with.",
+                warns and gives the SQL to check with. If PD only timed out, the edit is refused, to be tried again.",
         passes: "Any scale-in, to 0 too, once no table needs the stores; undoing a scale-out that made no store.",
         route: "Run `ALTER TABLE ... SET TIFLASH REPLICA n` on each such table, then apply again.",
     },
@@ -24,6 +25,11 @@ pub static RULE: Rule = Rule {
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
     let Some(movement) = edit.shrinkage(Component::Tiflash) else { return };
+    judge(edit, &movement, report);
+    edit.insist_on_pd(&movement, report);
+}
+
+fn judge(edit: &Edit<'_>, movement: &Movement<'_>, report: &mut Report) {
     let placement = edit.facts.pd.placement.get();
     let staying = match edit.members(Component::Tiflash) {
         Some(listed) if listed.all_stay_in(&movement.after) => return,

@@ -6,7 +6,7 @@ use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
 pub static RULE: Rule = Rule {
     id: "tikv-capacity",
-    level: Level::Warn,
+    level: Level::Deny,
     page: Page {
         summary: "The TiKV stores that stay would run short of disk.",
         harm: "PD moves no region onto a store that is fuller than `low-space-ratio`, so the scale-in would stall.",

@@ -3,6 +3,7 @@ use crate::cluster::{Component, TidbCluster};
 use crate::facts::{Member, Source};
 use crate::pd_model::demand::Demand;
 use crate::pd_model::{Store, StoreState, pod_of, settings};
+use crate::rules::movement::Movement;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::safety::{stranded, up_stores_staying};
 use crate::values::Ordinals;
@@ -17,7 +18,8 @@ pub static RULE: Rule = Rule {
                With too few stores the scale-in never ends, and tidb-operator holds back every later TiKV and TiDB \
                change.",
         fires: "The edit makes a store leave, and the Up stores that stay are fewer than the replica count. That count \
-                comes from PD's placement rules, else PD's `max-replicas`, else the old spec's, else it is 3. Stores \
+                comes from PD's placement rules, else PD's `max-replicas`, else the old spec's, else it is 3; a warning \
+                says when it was assumed. If PD only timed out, the edit is refused, to be tried again. Stores \
                 that an earlier edit is still removing count as leaving; added ordinals and a joined cluster's peers \
                 count as staying. A spare from failover leaves with the ordinal that it stands in for, or under \
                 `recoverFailover` or `recoverByUID`. For a joined cluster of which nothing is known but its manifest, it only warns. \
@@ -35,8 +37,11 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
-    check_scale_in(edit, report);
-    if report.findings.is_empty() {
+    if let Some(movement) = edit.shrinkage(Component::Tikv) {
+        check_scale_in(edit, &movement, report);
+        edit.insist_on_pd(&movement, report);
+    }
+    if report.findings.iter().all(|finding| finding.is_only_warning) {
         check_recovery(edit, report);
     }
 }
@@ -65,8 +70,7 @@ fn check_recovery(edit: &Edit<'_>, report: &mut Report) {
     }
 }
 
-fn check_scale_in(edit: &Edit<'_>, report: &mut Report) {
-    let Some(movement) = edit.shrinkage(Component::Tikv) else { return };
+fn check_scale_in(edit: &Edit<'_>, movement: &Movement<'_>, report: &mut Report) {
     let running = movement.old.cluster;
     let (listed, (needed, needed_source)) = (edit.members(Component::Tikv), replica_count(edit, running));
     let (staying, source) = match &listed {
@@ -90,6 +94,10 @@ fn check_scale_in(edit: &Edit<'_>, report: &mut Report) {
     {
         let harm = format!("{harm}, so the scale-in would never finish");
         report.add(movement.field(), movement.change(), harm, fix).according_to(Source::Pd);
+    } else if let (Err(why), false) = (edit.facts.pd.config.get(), needed_source == Source::Pd) {
+        let harm = format!("This finishes only if max-replicas is {staying} or less, and PD could not tell: {why}");
+        let fix = format!("check with `{} config show replication`", edit.pd_ctl());
+        report.add(movement.field(), movement.change(), harm, fix).only_warn();
     }
 }
 

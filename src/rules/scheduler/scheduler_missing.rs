@@ -1,13 +1,10 @@
 use std::collections::BTreeMap;
 
 use crate::cluster::guard_policy::Level;
-use crate::cluster::status::ComponentStatus;
 use crate::cluster::{Component, DEFAULT_SCHEDULER, Resolved};
 use crate::facts::{Lease, Source};
-use crate::impact::restarts_pods;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::values::text::{echo_name, list, shell_word};
-use crate::values::version;
 
 pub static RULE: Rule = Rule {
     id: crate::rules::SCHEDULER_MISSING,
@@ -18,13 +15,14 @@ pub static RULE: Rule = Rule {
                Pending with no event, so a rolling restart takes a member down for good.",
         fires: "A component's effective `schedulerName` changes, by removal too, or a new cluster names a custom one, \
                 and that scheduler holds no fresh Lease. The default scheduler's Lease is \
-                `kube-system/kube-scheduler`; any other's has the scheduler's name, with or without a `-suffix`. If \
+                `kube-scheduler`, in `kube-system` or OpenShift's namespace for it. Some providers hide it, so only \
+                an expired one counts, or there being no Lease of any kind. Any other scheduler's has the scheduler's name, with or without a `-suffix`. If \
                 several namespaces have such a Lease, only one counts: `kube-system`, or else the one that had it \
                 first. It also fires when the edit restarts pods under a scheduler whose Lease has expired. It \
                 only warns when the edit only adds pods, when a custom scheduler already in use has no Lease at all, \
                 or when Leases cannot be read.",
         passes: "Empty to `default-scheduler` and back; removal at one level while the other still names it; edits \
-                 that touch no pod; a scheduler declared by `--known-scheduler` or a policy's `schedulers`.",
+                 that touch no pod; going back to the scheduler that placed the pods; a scheduler declared by `--known-scheduler` or a policy's `schedulers`.",
         route: "Start the scheduler, or name one that runs. If it runs without a Lease, declare it. If it has moved to \
                 another namespace, delete the Lease that it left behind.",
     },
@@ -63,8 +61,10 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         let (change, refuses) = match liveness(edit, scheduler) {
             Liveness::Alive => continue,
             Liveness::Expired(lease) => (expired(scheduler, lease), need > Need::AddsPods),
-            // Some providers hide the default scheduler's Lease, and absence alone does not show that one has died.
-            Liveness::NoLease if need < Need::NamesIt && scheduler == DEFAULT_SCHEDULER => continue,
+            // Some providers hide the default scheduler's Lease, but none hides every other as well.
+            Liveness::NoLease if scheduler == DEFAULT_SCHEDULER && (need < Need::NamesIt || has_any_lease(edit)) => {
+                continue;
+            }
             Liveness::NoLease => (format!("{name} holds no Lease"), need == Need::NamesIt),
             Liveness::Unknown(why) => {
                 report.lacks("scheduler Leases", why);
@@ -109,34 +109,30 @@ fn need(edit: &Edit<'_>, new: Resolved<'_>) -> Option<Need> {
         return Some(if is_in_use || new.scheduler() == DEFAULT_SCHEDULER { Need::AddsPods } else { Need::NamesIt });
     };
     if old.scheduler() != new.scheduler() {
-        return Some(Need::NamesIt);
+        let placers = super::placers(edit, new.component);
+        let goes_back = placers.is_some_and(|placers| placers == [new.scheduler()].into());
+        return Some(if goes_back { Need::AddsPods } else { Need::NamesIt });
     }
     if new.is_suspended() {
         return None;
     }
     let had_pods = (old.replicas() > 0 || old.component == Component::Discovery) && !old.is_suspended();
-    if had_pods && (restarts_pods(old, new, edit.install.reconciler) || releases_an_upgrade(edit, old, new)) {
+    if edit.restart(new.component).is_some() {
         return Some(if costs_no_pod(edit, old, new) { Need::AddsPods } else { Need::RestartsPods });
     }
-    let slots_move = old.cluster.slots_text(old.component) != new.cluster.slots_text(new.component);
-    let gains_ordinals = slots_move && edit.movement(new.component).is_some_and(|moved| !moved.added.is_empty());
-    (!had_pods || new.replicas() > old.replicas() || gains_ordinals).then_some(Need::AddsPods)
+    let gains_ordinals = edit.movement(new.component).is_some_and(|moved| !moved.added.is_empty());
+    (!had_pods || gains_ordinals).then_some(Need::AddsPods)
 }
 
-/// Whether the edit ends a pause that has kept a new version from the pods.
-fn releases_an_upgrade(edit: &Edit<'_>, old: Resolved<'_>, new: Resolved<'_>) -> bool {
-    let is_behind = |status: &ComponentStatus| !status.image.is_empty() && version::tag_of(&status.image) != new.tag();
-    (old.cluster.spec.paused && !new.cluster.spec.paused && new.update_strategy() != "OnDelete")
-        && edit.status(old.component).is_some_and(is_behind)
+fn has_any_lease(edit: &Edit<'_>) -> bool {
+    edit.facts.leases.get().is_ok_and(|leases| !leases.is_empty())
 }
 
-/// Under a dead scheduler: the component never started, its rollout is stuck already, or the edit goes back to the
-/// image that its pods have.
+/// Under a dead scheduler: the rollout is stuck already, or the edit goes back to the image that status shows.
 fn costs_no_pod(edit: &Edit<'_>, old: Resolved<'_>, new: Resolved<'_>) -> bool {
     let goes_back =
         || old.image() != new.image() && edit.status(old.component).is_some_and(|status| status.image == new.image());
-    matches!(liveness(edit, old.scheduler()), Liveness::Expired(_))
-        && (goes_back() || edit.is_stuck(old) || !edit.has_run(old.component))
+    matches!(liveness(edit, old.scheduler()), Liveness::Expired(_)) && (goes_back() || edit.is_stuck(old))
 }
 
 /// The component's own field if it has or had one, else the cluster's.
@@ -167,7 +163,8 @@ fn liveness<'a>(edit: &Edit<'a>, scheduler: &str) -> Liveness<'a> {
 }
 
 fn belongs_to(lease: &Lease, scheduler: &str) -> bool {
-    let is_the_defaults = lease.namespace == "kube-system" && lease.name == "kube-scheduler";
+    let homes = ["kube-system", "openshift-kube-scheduler"];
+    let is_the_defaults = homes.contains(&lease.namespace.as_str()) && lease.name == "kube-scheduler";
     if scheduler == DEFAULT_SCHEDULER || is_the_defaults {
         return scheduler == DEFAULT_SCHEDULER && is_the_defaults;
     }

@@ -10,15 +10,16 @@ pub static RULE: Rule = Rule {
     id: "scheduler-spread-lost",
     level: Level::Deny,
     page: Page {
-        summary: "PD or TiKV would leave tidb-scheduler with nothing else to keep its pods apart.",
+        summary: "PD or TiKV would be left with nothing to keep its pods apart.",
         harm: "tidb-scheduler keeps a majority of PD members, or of a region's replicas, off any one node. No other \
                scheduler does, and tidb-operator adds no rule of its own, so losing one node could lose the quorum.",
         fires: "PD or TiKV with three or more replicas leaves `tidb-scheduler`, alive or not, and has neither a \
                 topology spread nor a pod anti-affinity that selects its own pods. Under a custom \
                 `app.kubernetes.io/instance` label, a spread selects none of them unless its `matchLabels` repeats \
-                that label.",
+                that label. It only warns when a spread or an anti-affinity goes, as the one that mutation gave does \
+                once `spec.affinity` is set.",
         passes: "The same edit with either, on the cluster or on the component; fewer replicas; leaving another \
-                 scheduler.",
+                 scheduler; leaving a `tidb-scheduler` that placed none of the pods.",
         route: "Add `topologySpreadConstraints` in the same edit. The refusal shows the lines.",
     },
     check: Some(check),
@@ -32,16 +33,23 @@ const TOPOLOGY_ANNOTATION: &str = "pingcap.com/ha-topology-key";
 fn check(edit: &Edit<'_>, report: &mut Report) {
     for (old, new) in Component::all().filter(|one| one.row().is_vital).filter_map(|component| edit.both(component)) {
         let leaves = old.scheduler() == TIDB_SCHEDULER && new.scheduler() != TIDB_SCHEDULER;
-        if !leaves || new.replicas() < 3 || is_kept_apart(edit, new) || !edit.has_run(new.component) {
+        let is_placed_otherwise = old.affinity() != new.affinity() || old.topology_spread() != new.topology_spread();
+        let drops_its_own = is_placed_otherwise && new.scheduler() != TIDB_SCHEDULER && is_kept_apart(edit, old);
+        if !(leaves || drops_its_own) || new.replicas() < 3 || is_kept_apart(edit, new) || !edit.has_run(new.component)
+        {
             continue;
         }
-        let is_own = old.own.scheduler_name.is_some() || new.own.scheduler_name.is_some();
-        report.add(
-            if is_own { new.field("schedulerName") } else { "spec.schedulerName".into() },
-            format!("{} leaves {TIDB_SCHEDULER}", new.component),
-            format!("Nothing would keep a majority of its {} pods off one node", new.replicas()),
-            fix(new),
-        );
+        let harm = format!("Nothing would keep a majority of its {} pods off one node", new.replicas());
+        if leaves && super::placers(edit, new.component).is_none_or(|placers| placers.contains(TIDB_SCHEDULER)) {
+            let is_own = old.own.scheduler_name.is_some() || new.own.scheduler_name.is_some();
+            let field = if is_own { new.field("schedulerName") } else { "spec.schedulerName".into() };
+            report.add(field, format!("{} leaves {TIDB_SCHEDULER}", new.component), harm, fix(new));
+        } else if drops_its_own {
+            let key = if old.affinity() == new.affinity() { "topologySpreadConstraints" } else { "affinity" };
+            let is_inherited = key == "affinity" && new.own.affinity.is_none() && new.cluster.spec.affinity.is_some();
+            let field = if is_inherited { "spec.affinity".into() } else { new.field(key) };
+            report.add(field, format!("{} is no longer spread", new.component), harm, fix(new)).only_warn();
+        }
     }
 }
 

@@ -1,8 +1,7 @@
 use semver::Version;
 
 use crate::cluster::guard_policy::Level;
-use crate::cluster::{Component, TidbCluster, keys};
-use crate::impact::restarts_pods;
+use crate::cluster::{Component, Resolved, TidbCluster, keys};
 use crate::render;
 use crate::rules::finding::beyond;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
@@ -41,7 +40,10 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     if !edit.is_managed() {
         return;
     }
-    if render::wants_password(edit.new) && !edit.old.is_some_and(render::wants_password) {
+    if render::wants_password(edit.new)
+        && !edit.old.is_some_and(render::wants_password)
+        && !edit.has_run(Component::Tidb)
+    {
         let harm = "TiDB tries once to set root's password, and only logs a failure; the controller cannot check it";
         let fix = format!("once TiDB is up, log in as root with the password in Secret {}-init", edit.new.name());
         report.add("spec.tidb.initializer.createPassword", "is set", harm, fix);
@@ -81,9 +83,8 @@ fn unset_variables(cluster: &TidbCluster) -> Vec<(String, &'static str)> {
 }
 
 fn restarts_tikv_unflushed(edit: &Edit<'_>) -> bool {
-    let Some((old, new)) = edit.both(Component::Tikv) else { return false };
+    let has_log_backup = |old: Resolved<'_>| old.version().is_none_or(|version| version >= HAS_LOG_BACKUP);
     edit.new.metadata.annotation(keys::SKIP_FLUSH).is_none()
-        && restarts_pods(old, new, edit.install.reconciler)
-        && old.version().is_none_or(|version| version >= HAS_LOG_BACKUP)
-        && edit.has_run(Component::Tikv)
+        && edit.old_component(Component::Tikv).is_some_and(has_log_backup)
+        && edit.restart(Component::Tikv).is_some()
 }

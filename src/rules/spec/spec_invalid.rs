@@ -2,6 +2,7 @@ use super::problems::problems;
 use crate::cluster::guard_policy::Level;
 use crate::cluster::{Component, TidbCluster, keys};
 use crate::json::decode::Fault;
+use crate::render::wants_password;
 use crate::rules::finding::{beyond, new_faults, without_indices};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 
@@ -16,7 +17,8 @@ pub static RULE: Rule = Rule {
                 limits on its size, none of which an override or policy level eases; a request above its limit; or an error in `replicas`, `env`, a sidecar's image or resources, storage requests, `dataSubDir`, \
                 `createPassword`, log volume \
                 names, `evictLeaderTimeout`, `scalePolicy`, source ranges, `pdAddresses`, start script flags, \
-                `configUpdateStrategy`, TiFlash's log paths, or the value of one of our annotations.",
+                `configUpdateStrategy`, TiFlash's log paths, or the value of one of our annotations. On a managed \
+                cluster, it also fires when `createPassword` is set after TiDB has run.",
         passes: "Edits that only reduce such errors, or leave them alone. An entry of `additionalContainers` that \
                  patches a built-in container may have no image, as in upstream's example; under tidb-operator, whose \
                  validation asks for one all the same, that warns.",
@@ -40,6 +42,17 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     if !edit.is_managed() && has_template_in_arguments(edit.new) && !edit.old.is_some_and(has_template_in_arguments) {
         let harm = "tidb-operator runs them through Go's templates, and can crash on that for every tenant";
         report.add("spec.tidb.arguments", "has {{", harm, "remove the braces").firm();
+    }
+    let gains_password = wants_password(edit.new) && !edit.old.is_some_and(wants_password);
+    if edit.is_managed() && gains_password && edit.has_run(Component::Tidb) {
+        let harm =
+            "TiDB sets the password only when it makes the database, so root would keep the one that it has, or none";
+        report.add(
+            "spec.tidb.initializer.createPassword",
+            "is set on a database that exists",
+            harm,
+            "leave it out, and run ALTER USER",
+        );
     }
     let problems_in = |cluster| problems(cluster, edit.is_managed());
     // A value that could not be decoded would also show as missing.

@@ -22,12 +22,8 @@ pub static RULE: Rule = Rule {
 fn check(edit: &Edit<'_>, report: &mut Report) {
     if let Some(policy) = erasing_policy(edit.new).filter(|_| edit.old.and_then(erasing_policy).is_none()) {
         let harm = "Deleting a PVC, or the namespace, would erase its data";
-        report.add(
-            "spec.pvReclaimPolicy",
-            format!("Retain -> {}", echo_name(policy)),
-            harm,
-            "keep pvReclaimPolicy: Retain",
-        );
+        let change = format!("{} {}", if edit.old.is_some() { "Retain ->" } else { "is" }, echo_name(policy));
+        report.add("spec.pvReclaimPolicy", change, harm, "use pvReclaimPolicy: Retain");
     }
     if edit.new.spec.enable_pv_reclaim && !edit.old.is_some_and(|old| old.spec.enable_pv_reclaim) {
         let harm = "The volumes left by scale-ins, earlier ones too, would be erased";

@@ -26,18 +26,21 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         if (old.class == new.class && !grows) || !edit.holds_data(component) {
             continue;
         }
+        let claims = edit.facts.claims_of(edit.new, component, &new.template);
+        let is_requested_already = !claims.is_empty() && claims.iter().all(|claim| claim.request >= new.size);
         let classes = edit.facts.storage_classes.get();
         let find = |wanted: &dyn Fn(&StorageClass) -> bool| classes.ok()?.iter().find(|class| wanted(class));
         let default = find(&|class| class.is_default).map(|class| class.name.as_str());
         let recorded = edit.status(component).and_then(|status| status.volumes.get(&new.template));
         let recorded = recorded.map(|volumes| volumes.current_storage_class.as_str()).filter(|name| !name.is_empty());
-        let (have, wanted) = (recorded.or(old.class).or(default), new.class.or(default));
+        let claimed = claims.iter().find_map(|claim| claim.class.as_deref());
+        let (have, wanted) = (claimed.or(recorded).or(old.class).or(default), new.class.or(default));
 
         if old.class != new.class && have != wanted {
             let name = |class: Option<_>| class.map_or("the default".into(), echo_name);
             let harm = "The existing volumes would keep their class, and only later pods would get the new one";
             report.add(new.class_field(), format!("{} -> {}", name(have), name(wanted)), harm, FIX);
-        } else if grows {
+        } else if grows && !is_requested_already {
             match find(&|class| Some(class.name.as_str()) == have).and_then(|class| Some((class, class.can_expand?))) {
                 Some((_, true)) => {}
                 Some((class, false)) => {

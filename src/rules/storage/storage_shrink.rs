@@ -11,7 +11,8 @@ pub static RULE: Rule = Rule {
         summary: "A storage request would fall below what the volumes have.",
         harm: "Volumes cannot shrink. The existing ones stay as they are, while every later pod gets a smaller one and \
                fills up first.",
-        fires: "A request is lowered to less than the volumes' size in status, or else than the old request.",
+        fires: "A request is lowered to less than the claims request. If those cannot be read, it is compared with \
+                the volumes' size in status, or else with the old request.",
         passes: "Equal quantities in other units; undoing growth that never happened.",
         route: "Keep the size. To move to smaller disks, join a second TidbCluster that has them, then scale this one \
                 in.",
@@ -27,7 +28,14 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             continue;
         };
         let recorded = edit.status(component).and_then(|status| largest(status.volumes.get(&new.template)?));
-        let (have, source) = recorded.map_or((was, Source::OldSpec), |size| (size, Source::Status));
+        // A volume can be larger than its claim, and was then never grown.
+        let claims = edit.facts.claims_of(edit.new, component, &new.template);
+        let requested = claims.iter().filter_map(|claim| claim.request.as_ref()).max();
+        let (have, source) = match (requested, recorded) {
+            (Some(size), _) => (size, Source::Kubernetes),
+            (None, Some(size)) => (size, Source::Status),
+            (None, None) => (was, Source::OldSpec),
+        };
         if wanted < have && edit.holds_data(component) {
             let harm =
                 format!("The volumes have {have} and cannot shrink, so only later pods would get the smaller size");

@@ -70,8 +70,8 @@ fn templates(resolved: Resolved<'_>) -> BTreeSet<String> {
 /// The claim templates that the pods really have.
 fn existing(edit: &Edit<'_>, old: Resolved<'_>) -> Option<(BTreeSet<String>, Source)> {
     let claims = edit.facts.claims.get().into_iter().flatten().filter(|claim| !claim.is_retired);
-    let own = claims.filter_map(|claim| old.component.claim_parts(old.cluster.name(), &claim.name));
-    let live: BTreeSet<_> = own.map(|(template, _)| template.to_owned()).collect();
+    let live: BTreeSet<_> =
+        claims.filter_map(|claim| claim.template(old.cluster, old.component)).map(str::to_owned).collect();
     // A component with no data volume has no PVC to show. The others' show that the list is a real one.
     let has_claims = |other| edit.facts.ordinals_with_data(old.cluster, other).is_ok_and(|some| !some.is_empty());
     let has_none =

@@ -9,7 +9,7 @@ use crate::cluster::guard_policy::Limits;
 use crate::cluster::spec::ComponentSpec;
 use crate::cluster::{Component, Resolved, TidbCluster, Volume};
 use crate::values::text::{count, echo, echo_name, list};
-use crate::values::version;
+use crate::values::{Quantity, version};
 
 pub struct Breach {
     /// The key under `limits`.
@@ -21,6 +21,16 @@ pub struct Breach {
     pub field: String,
     pub found: String,
     pub fix: String,
+    /// What a running cluster would have to show, for the breach to be no new one.
+    pub asks_for: Option<Asked>,
+}
+
+pub enum Asked {
+    Replicas(Component),
+    /// By its claim template.
+    Size(Component, String, Quantity),
+    Class(Component, String, String),
+    Image(Component, String),
 }
 
 pub fn breaches(limits: &Limits, cluster: &TidbCluster, spares: impl Fn(Resolved<'_>) -> Spares) -> Vec<Breach> {
@@ -47,7 +57,7 @@ struct Breaches<'a> {
 
 impl Breaches<'_> {
     fn add(&mut self, limit: &'static str, subject: String, field: String, found: String, fix: String) -> &mut Breach {
-        self.list.push_mut(Breach { limit, subject, excess: 0, field, found, fix })
+        self.list.push_mut(Breach { limit, subject, excess: 0, field, found, fix, asks_for: None })
     }
 
     fn replicas(&mut self, cluster: &TidbCluster, spares: impl Fn(Resolved<'_>) -> Spares) {
@@ -57,15 +67,15 @@ impl Breaches<'_> {
             let field = || block.map_or(format!("spec.{key}.replicas"), |one| one.field("replicas"));
             if let Some(min) = bounds.min.map(|min| min.0).filter(|min| replicas < *min) {
                 let fix = format!("use at least {min} {component} replicas");
-                self.add("replicas", format!("{key} at least"), field(), format!("is {replicas}"), fix).excess =
-                    (min - replicas).into();
+                let breach = self.add("replicas", format!("{key} at least"), field(), format!("is {replicas}"), fix);
+                (breach.excess, breach.asks_for) = ((min - replicas).into(), Some(Asked::Replicas(component)));
             }
             let Some((max, block)) = bounds.max.map(|max| max.0).zip(block) else { continue };
             // Apart from the spares, or those that a failover has added could be turned into replicas.
             if replicas > max {
                 let fix = format!("use at most {max} {component} replicas");
-                self.add("replicas", format!("{key} at most"), field(), format!("is {replicas}"), fix).excess =
-                    (replicas - max).into();
+                let breach = self.add("replicas", format!("{key} at most"), field(), format!("is {replicas}"), fix);
+                (breach.excess, breach.asks_for) = ((replicas - max).into(), Some(Asked::Replicas(component)));
             }
             let Spares { count: extra, field } = spares(block);
             let (pods, tolerable) = (u64::from(replicas) + extra, u64::from(replicas.max(max)));
@@ -107,12 +117,16 @@ impl Breaches<'_> {
                 let breach =
                     self.add("maxStorage", subject(), volume.size_field(), found, format!("use at most {max}"));
                 breach.excess = volume.size.as_ref().map_or(0, |size| size.units());
+                breach.asks_for =
+                    volume.size.clone().map(|size| Asked::Size(one.component, volume.template.clone(), size));
             }
             let is_listed = |allowed: &&Vec<String>| allowed.iter().any(|class| Some(class.as_str()) == volume.class);
             if let Some(allowed) = limits.storage_classes.as_ref().filter(|allowed| !is_listed(allowed)) {
                 let found = volume.class.map_or("is not set".into(), |class| format!("is {}", echo_name(class)));
                 let fix = format!("use one of these classes: {}", list(allowed));
-                self.add("storageClasses", format!("{} {found}", subject()), volume.class_field(), found, fix);
+                self.add("storageClasses", format!("{} {found}", subject()), volume.class_field(), found, fix)
+                    .asks_for =
+                    volume.class.map(|class| Asked::Class(one.component, volume.template.clone(), class.into()));
             }
         }
     }
@@ -128,7 +142,10 @@ impl Breaches<'_> {
                 let subject = format!("{} {repository}", one.component.key());
                 let (found, uses) = (format!("{} runs {}", one.component, echo(image)), uses.entry(subject.clone()));
                 let excess = *uses.and_modify(|count| *count += 1).or_default();
-                self.add("imagePrefixes", subject, field, found, fix).excess = excess;
+                let breach = self.add("imagePrefixes", subject, field, found, fix);
+                let is_the_servers = excess == 0 && image == one.image();
+                (breach.excess, breach.asks_for) =
+                    (excess, is_the_servers.then(|| Asked::Image(one.component, image.into())));
             }
         };
         if one.component != Component::Discovery {
@@ -171,7 +188,10 @@ impl Breaches<'_> {
         };
         let (subject, found) =
             (format!("{} {side}", one.component.key()), format!("{} runs {}", one.component, echo_name(tag)));
-        self.add("versions", subject, one.version_field(), found, format!("use a version in {range}")).excess = excess;
+        let breach = self.add("versions", subject, one.version_field(), found, format!("use a version in {range}"));
+        let is_the_images_tag = version::tag_of(&one.image()) == tag;
+        (breach.excess, breach.asks_for) =
+            (excess, is_the_images_tag.then(|| Asked::Image(one.component, one.image())));
     }
 
     fn host_access(&mut self, one: Resolved<'_>) {

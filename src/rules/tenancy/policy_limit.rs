@@ -1,9 +1,11 @@
 use std::collections::BTreeMap;
 
-use super::breaches::{Breach, breaches};
+use super::breaches::{Asked, Breach, breaches};
 use super::spares::{spares_after, spares_before};
+use crate::cluster::Role;
 use crate::cluster::guard_policy::{Level, Limits};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::values::Ordinals;
 
 pub static RULE: Rule = Rule {
     id: crate::rules::POLICY_LIMIT,
@@ -19,17 +21,26 @@ pub static RULE: Rule = Rule {
                 namespace, unless it allows them. Our controller makes a managed cluster's pods, so there host access \
                 is refused with no policy too.",
         passes: "Moving toward the limit; other edits to a cluster that was already past it, as after a failover; \
-                 restoring a cluster with its failure records onto the spares' volumes.",
+                 restoring a cluster with its failure records onto the spares' volumes; a restore or a revert to \
+                 the replicas, size and class that the claims show, or to the image that the pods run.",
         route: "Stay within the limit, or ask the policy's owner to change it or to apply an override.",
     },
     check: Some(check),
-    audit: Audit::AsIfNew,
+    audit: Audit::With(audit),
     easing: Easing::PolicyOwner,
 };
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
+    judge(edit, report, |breach| !breach.asks_for.as_ref().is_some_and(|asked| is_so_already(edit, asked)));
+}
+
+fn audit(edit: &Edit<'_>, report: &mut Report) {
+    judge(&Edit { old: None, ..*edit }, report, |_| true);
+}
+
+fn judge(edit: &Edit<'_>, report: &mut Report, counts: impl Fn(&Breach) -> bool) {
     for policy in edit.policies.iter() {
-        for breach in new_breaches(edit, &policy.spec.limits) {
+        for breach in new_breaches(edit, &policy.spec.limits).into_iter().filter(&counts) {
             let (name, limit) = (&policy.name, format!("spec.limits.{}", breach.limit));
             let is_unreadable = policy
                 .problems
@@ -64,4 +75,33 @@ fn new_breaches(edit: &Edit<'_>, limits: &Limits) -> Vec<Breach> {
         found.retain(|breach| tolerated.get(&(breach.limit, &breach.subject)).is_none_or(|was| breach.excess > *was));
     }
     found
+}
+
+/// Whether the claims or the pods show it, so that the edit only restores the cluster, or takes another edit back.
+fn is_so_already(edit: &Edit<'_>, asked: &Asked) -> bool {
+    let claims = |component, template| edit.facts.claims_of(edit.new, component, template);
+    match asked {
+        Asked::Replicas(component) => {
+            let had: Ordinals = match component.role() {
+                Role::Stateless => edit.facts.pods_of(*component).iter().map(|pod| pod.ordinal).collect(),
+                Role::Quorum | Role::Store => edit.facts.ordinals_with_data(edit.new, *component).unwrap_or_default(),
+            };
+            // Or failover's spares could be turned into replicas.
+            let has_spares = edit.old_component(*component).is_some_and(|old| spares_before(edit, old).count > 0);
+            !had.is_empty()
+                && !has_spares
+                && had == Ordinals::desired(edit.new.replicas(*component), &edit.new.slots(*component))
+        }
+        Asked::Size(component, template, size) => {
+            claims(*component, template).iter().map(|claim| claim.request.as_ref()).min().flatten() == Some(size)
+        }
+        Asked::Class(component, template, class) => {
+            let claims = claims(*component, template);
+            !claims.is_empty() && claims.iter().all(|claim| claim.class.as_ref() == Some(class))
+        }
+        Asked::Image(component, image) => {
+            let ready: Vec<_> = edit.facts.pods_of(*component).into_iter().filter(|pod| pod.is_ready).collect();
+            !ready.is_empty() && ready.iter().all(|pod| pod.image == *image)
+        }
+    }
 }

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tidb_guard::cluster::Component;
 
 use super::cluster::{self, Edited};
+use super::pods::{self, State};
 use super::{Rules, in_repo};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -37,6 +39,15 @@ enum Sets {
     None,
 }
 
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Pod {
+    Given,
+    Stopped,
+    Updated,
+    Stuck,
+}
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Case {
@@ -52,7 +63,10 @@ pub struct Case {
     pub says: String,
     pub install: Install,
     sets: Sets,
-    claims: BTreeMap<String, usize>,
+    pub impact: Option<BTreeMap<String, [u64; 3]>>,
+    claims: BTreeMap<String, u32>,
+    pods: BTreeMap<Component, Vec<Pod>>,
+    others: Vec<Value>,
     leases: Vec<String>,
     neighbours: BTreeMap<String, Option<String>>,
     pub pd: Option<Value>,
@@ -75,9 +89,26 @@ impl Case {
         Rules { deny: self.deny.clone(), warn: self.warn.clone() }
     }
 
+    /// The spec that the status, the claims and the pods come from.
+    pub fn given(&self) -> Value {
+        cluster::manifest(&self.namespace).with(self.given.clone())
+    }
+
     pub fn old_cluster(&self) -> Option<Value> {
-        let given = cluster::manifest(&self.namespace).with(self.given.clone());
-        (!self.create).then(|| given.running().with(self.then.clone()))
+        (!self.create).then(|| self.given().running().with(self.then.clone()))
+    }
+
+    pub fn pods(&self) -> Vec<Value> {
+        let (given, old) = (self.given(), self.old_cluster().unwrap_or_default());
+        let pod = |component, ordinal, kind| match kind {
+            Pod::Given => pods::pod(&given, component, ordinal, State::Ready),
+            Pod::Stopped => pods::pod(&given, component, ordinal, State::Stopped),
+            Pod::Updated => pods::pod(&old, component, ordinal, State::Ready),
+            Pod::Stuck => pods::pod(&old, component, ordinal, State::Pending),
+        };
+        let listed =
+            self.pods.iter().flat_map(|(component, all)| (0..).zip(all).map(|(n, kind)| (*component, n, *kind)));
+        listed.map(|(component, ordinal, kind)| pod(component, ordinal, kind).unwrap()).collect()
     }
 
     /// The old cluster as `kubectl get` would give it, which marks it as mutated already.
@@ -105,7 +136,7 @@ impl Case {
         let claims = self
             .claims
             .iter()
-            .flat_map(|(template, count)| (0..*count).map(|n| cluster::claim(namespace, template, n)));
+            .flat_map(|(template, count)| (0..*count).map(|n| pods::claim(&self.given(), template, n)));
         let policies =
             self.policies.iter().enumerate().map(|(n, spec)| cluster::policy(namespace, &n.to_string(), spec.clone()));
         let leases =
@@ -113,6 +144,9 @@ impl Case {
         let neighbours = self.neighbours.iter().map(|(name, label)| {
             cluster::manifest(namespace).with(json!({"metadata.name": name, "#app.kubernetes.io/instance": label}))
         });
-        sets.chain(claims).chain(policies).chain(leases).chain(neighbours).collect()
+        let others = self.others.iter().map(|object| object.with(json!({"metadata.namespace": namespace})));
+        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": namespace}});
+        let pods = (!self.pods.is_empty()).then_some(account).into_iter().chain(self.pods());
+        sets.chain(claims).chain(policies).chain(leases).chain(neighbours).chain(others).chain(pods).collect()
     }
 }

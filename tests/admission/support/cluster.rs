@@ -109,7 +109,7 @@ pub fn stateful_set(namespace: &str, group: &str, component: &str) -> Value {
 }
 
 pub fn claim(namespace: &str, template: &str, ordinal: usize) -> Value {
-    let component = template.split('-').next().unwrap();
+    let component = if template.starts_with("data") { "tiflash" } else { template.split('-').next().unwrap() };
     json!({
         "apiVersion": "v1", "kind": "PersistentVolumeClaim",
         "metadata": {"name": format!("{template}-shop-{component}-{ordinal}"), "namespace": namespace},

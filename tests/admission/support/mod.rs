@@ -1,9 +1,11 @@
 pub mod case;
 pub mod cluster;
 pub mod https;
+pub mod pods;
 pub mod relay;
 mod rules;
 pub mod stack;
+pub mod trials;
 pub mod webhook;
 
 use std::io::Write;
