@@ -129,6 +129,8 @@ pub struct KnownClaim {
     pub instance: Option<String>,
     /// Its member was drained, or the claim is being deleted.
     pub is_retired: bool,
+    /// It has no volume yet.
+    pub is_pending: bool,
     /// The id of the PD cluster that its data belongs to.
     pub cluster_id: Option<String>,
     /// What it asks for, which its volume may exceed.
@@ -137,13 +139,18 @@ pub struct KnownClaim {
 }
 
 impl KnownClaim {
-    pub fn new(claim: &ObjectMeta, spec: core::PersistentVolumeClaimSpec) -> Self {
+    pub fn new(
+        claim: &ObjectMeta,
+        spec: core::PersistentVolumeClaimSpec,
+        status: &core::PersistentVolumeClaimStatus,
+    ) -> Self {
         let is_marked = claim.annotations.as_ref().is_some_and(|marks| marks.contains_key(keys::RETIRED_CLAIM));
         let label = |key| claim.labels.as_ref()?.get(key).cloned();
         Self {
             name: claim.name.clone().unwrap_or_default(),
             instance: label(keys::INSTANCE_LABEL),
             is_retired: is_marked || claim.deletion_timestamp.is_some(),
+            is_pending: status.phase.as_deref() == Some("Pending"),
             cluster_id: label(keys::CLUSTER_ID_LABEL),
             request: spec.resources.and_then(|resources| resources.requests?.get("storage")?.0.parse().ok()),
             class: spec.storage_class_name,

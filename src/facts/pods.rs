@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Facts;
 use crate::cluster::spec::Resources;
@@ -77,8 +77,10 @@ impl PodSettings {
             resources: Some(core::ResourceRequirements { requests, limits, claims: None }),
             ..Default::default()
         };
+        // A sidecar of the server's name is merged into it, and can replace any of that.
+        let is_patched = spec.own.additional_containers.iter().any(|container| container.name == server.name);
         let pod = core::PodSpec {
-            containers: vec![server],
+            containers: Vec::from_iter((!is_patched).then_some(server)),
             scheduler_name: Some(spec.scheduler().into()),
             affinity: spec.affinity().cloned(),
             node_selector: Some(spec.node_selector()),
@@ -93,14 +95,13 @@ impl PodSettings {
 
     fn of(metadata: &ObjectMeta, pod: &core::PodSpec, component: Component) -> Self {
         let server = server_of(pod, component).cloned().unwrap_or_default();
-        let (image, resources) = (server.image.unwrap_or_default(), server.resources.unwrap_or_default());
-        let tag = version::tag_of(&image);
+        let (image, resources) = (server.image.as_deref(), server.resources.unwrap_or_default());
         let amount = |(name, text): (String, Quantity)| (name, text.0.parse().ok().map(|amount| canonical(&amount)));
         let mut settings = Self::default();
-        settings.add("version", [tag]);
-        settings.add("baseImage", [image.strip_suffix(tag).unwrap_or(&image)]);
-        settings.add("image", [&image]);
-        settings.add("env", server.env.iter().flatten().map(|variable| (&variable.name, &variable.value)));
+        settings.add("version", image.map(version::tag_of));
+        settings.add("baseImage", image.map(|image| image.strip_suffix(version::tag_of(image)).unwrap_or(image)));
+        settings.add("image", image);
+        settings.add("env", server.env.iter().flatten().map(|one| json!({"name": one.name, "value": one.value})));
         settings.add("requests", resources.requests.into_iter().flatten().map(amount));
         settings.add("limits", resources.limits.into_iter().flatten().map(amount));
         settings.add("labels", metadata.labels.iter().flatten());
@@ -115,7 +116,7 @@ impl PodSettings {
     }
 
     fn add(&mut self, field: &'static str, values: impl IntoIterator<Item = impl serde::Serialize>) {
-        self.0.extend(values.into_iter().map(|value| (field, Digest::of_json(&json!(value)).0)));
+        self.0.extend(values.into_iter().map(|value| (field, Digest::of_json(&without_blanks(json!(value))).0)));
     }
 
     pub fn without(&self, other: &Self) -> Self {
@@ -132,6 +133,20 @@ impl PodSettings {
 
     pub fn fields(&self) -> BTreeSet<&'static str> {
         self.0.iter().map(|(field, _)| *field).collect()
+    }
+}
+
+/// The API server leaves them out of what it stores.
+fn without_blanks(value: Value) -> Value {
+    let is_blank = |value: &Value| [Value::Null, json!(""), json!([]), json!({})].contains(value);
+    match value {
+        Value::Array(items) => items.into_iter().map(without_blanks).collect(),
+        Value::Object(map) => map
+            .into_iter()
+            .map(|(key, value)| (key, without_blanks(value)))
+            .filter(|(_, value)| !is_blank(value))
+            .collect(),
+        scalar => scalar,
     }
 }
 

@@ -47,7 +47,11 @@ impl ContextFiles {
                 }
                 ("", "PersistentVolumeClaim") => {
                     let claim = typed::<core::v1::PersistentVolumeClaim>(object, object.value()?)?;
-                    let known = KnownClaim::new(&claim.metadata, claim.spec.unwrap_or_default());
+                    let known = KnownClaim::new(
+                        &claim.metadata,
+                        claim.spec.unwrap_or_default(),
+                        &claim.status.unwrap_or_default(),
+                    );
                     context.claims.push((claim.metadata.namespace, known));
                 }
                 ("", "Pod") => {

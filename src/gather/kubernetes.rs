@@ -109,7 +109,13 @@ pub(super) async fn workloads(client: &Client, owner: &Target) -> Result<Workloa
 }
 
 pub(super) async fn claims(client: &Client, namespace: &str) -> Result<Vec<KnownClaim>, String> {
-    let claim = |claim: &Object| KnownClaim::new(&claim.metadata, part(&claim.spec).unwrap_or_default());
+    let claim = |claim: &Object| {
+        KnownClaim::new(
+            &claim.metadata,
+            part(&claim.spec).unwrap_or_default(),
+            &part(&claim.status).unwrap_or_default(),
+        )
+    };
     list(client, Watch::of(Kind::Claim), Some(checked(namespace)?), claim).await.map_err(|failure| failure.to_string())
 }
 

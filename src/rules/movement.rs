@@ -3,7 +3,7 @@
 use super::{Edit, Report};
 use crate::cluster::status::ComponentStatus;
 use crate::cluster::{Component, Resolved, TidbCluster, keys};
-use crate::facts::Source;
+use crate::facts::{Member, Source};
 use crate::values::Ordinals;
 use crate::values::text::some_of;
 
@@ -69,12 +69,13 @@ impl<'a> Edit<'a> {
         Some(Movement { old, new, leaving: before.without(&after), added: after.without(&before), before, after })
     }
 
-    /// Those that a paused component has, whatever its spec has come to ask for.
+    /// Those that a paused component has, whatever its spec has come to ask for, less those that are draining away.
     fn running_ordinals(&self, old: Resolved<'_>) -> Option<Ordinals> {
-        let listed = self.members(old.component).filter(|listed| listed.ordinals().next().is_some());
-        let staying = listed
-            .map(|all| all.members.iter().filter(|one| !one.is_draining()).filter_map(|one| one.ordinal).collect());
-        staying.or_else(|| {
+        let (listed, wanted) = (self.members(old.component), self.desired(old.cluster, old.component));
+        let stays = |one: &&Member| !one.is_draining() || one.ordinal.is_some_and(|ordinal| wanted.contains(ordinal));
+        let staying =
+            listed.map(|all| all.members.iter().filter(stays).filter_map(|one| one.ordinal).collect::<Ordinals>());
+        staying.filter(|ordinals| !ordinals.is_empty()).or_else(|| {
             let pods = old.cluster.status()?.stateful_set(old.component)?.replicas.max(0).unsigned_abs();
             Some(Ordinals::desired(pods, &old.cluster.slots(old.component)))
         })

@@ -21,7 +21,7 @@ pub enum Direction {
     Forward,
     /// Some pods never left the template that the edit goes back to.
     Back,
-    /// A rollout is stuck at its first pod, and the pods do not show the fields that the edit changes.
+    /// An earlier edit is stuck or held, and the pods do not show whether this one takes it back.
     PerhapsBack,
 }
 
@@ -43,13 +43,8 @@ impl Edit<'_> {
         } else if changed.is_empty() {
             (self.outdated(old, &pods).shared_with(&staying), Vec::from_iter(release), Direction::Forward)
         } else {
-            let spared = self.untouched(old, new, &pods);
-            let direction = match &spared {
-                Some(spared) if !spared.is_empty() => Direction::Back,
-                None if self.is_stuck(old) => Direction::PerhapsBack,
-                _ => Direction::Forward,
-            };
-            (staying.without(&spared.unwrap_or_default()), changed.to_vec(), direction)
+            let (direction, spared) = self.direction(old, new, &pods);
+            (staying.without(&spared), changed.to_vec(), direction)
         };
         (!ordinals.is_empty()).then_some(Restarts { ordinals, causes, direction })
     }
@@ -96,21 +91,37 @@ impl Edit<'_> {
         Ordinals::desired(left, &old.cluster.slots(old.component))
     }
 
-    /// The pods that already have all that the edit changes. `None` if they cannot show it.
-    fn untouched(&self, old: Resolved<'_>, new: Resolved<'_>, pods: &[&KnownPod]) -> Option<Ordinals> {
-        pods.first()?;
+    /// With the pods that already have all that the edit changes.
+    fn direction(&self, old: Resolved<'_>, new: Resolved<'_>, pods: &[&KnownPod]) -> (Direction, Ordinals) {
         let (was, is) = (PodSettings::asked_by(old), PodSettings::asked_by(new));
         let (gained, lost) = (is.without(&was), was.without(&is));
         let shown = &gained.fields() | &lost.fields();
         let is_shown = |cause: &String| cause.rsplit('.').next().is_some_and(|key| shown.contains(key));
-        if !self.template_changes.causes(new.component).iter().all(is_shown) {
-            return None;
+        let shows_all = self.template_changes.causes(new.component).iter().all(is_shown);
+        // What the new spec keeps of a rollout under way is on the pods that it has reached, and still due on the rest.
+        let on_no_pod = pods.iter().fold(is.without(&gained), |lacking, pod| lacking.without(&pod.settings));
+        let due = is.without(&on_no_pod);
+        let fitting = pods.iter().filter(|pod| pod.settings.has_all(&due) && pod.settings.has_none(&lost));
+        let fitting: Ordinals = fitting.map(|pod| pod.ordinal).collect();
+
+        // Admission can change a pod too, so one that fits shows a revert only while some edit is unfinished.
+        let is_held = !rolls_by_itself(old);
+        let is_rolling = Component::managed().any(|one| self.status(one).is_some_and(ComponentStatus::is_rolling));
+        let may_fit = pods.is_empty() || !fitting.is_empty();
+        if shows_all && !fitting.is_empty() && (is_held || is_rolling) {
+            (Direction::Back, fitting)
+        } else if may_fit && (self.waits_behind_a_stuck_pod(old) || (is_held && !shows_all)) {
+            (Direction::PerhapsBack, Ordinals::default())
+        } else {
+            (Direction::Forward, Ordinals::default())
         }
-        // Admission may have given the pods a value that the spec only now gains. That is no revert.
-        let is_rolling = || Component::managed().any(|one| self.status(one).is_some_and(ComponentStatus::is_rolling));
-        let may_be_behind = lost != PodSettings::default() || old.cluster.spec.paused || is_rolling();
-        let has_it = |pod: &&&KnownPod| may_be_behind && pod.settings.has_all(&gained) && pod.settings.has_none(&lost);
-        Some(pods.iter().filter(has_it).map(|pod| pod.ordinal).collect())
+    }
+
+    /// Whether its own rollout is stuck at the first pod, or that of a component which is rolled before it.
+    fn waits_behind_a_stuck_pod(&self, old: Resolved<'_>) -> bool {
+        let is_no_later =
+            |other: &Resolved<'_>| other.component.row().place_in_roll <= old.component.row().place_in_roll;
+        old.cluster.components().filter(is_no_later).any(|other| self.is_stuck(other))
     }
 }
 

@@ -68,8 +68,8 @@ async fn hold_on_a_real_api_server() {
         }
     }
     stack.put(&objects).await;
-    let pods: Vec<_> = cases.iter().flat_map(Case::pods).collect();
-    let statuses = serde_json::from_str(&cluster::list(&pods)).unwrap();
+    objects.retain(|object| object["kind"] != "TidbCluster" && object["status"].is_object());
+    let statuses = serde_json::from_str(&cluster::list(&objects)).unwrap();
     stack
         .kubectl(&["apply", "--server-side", "--force-conflicts", "--subresource=status", "-f", "-"], &statuses)
         .await

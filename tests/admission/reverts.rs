@@ -139,6 +139,11 @@ fn the_way_back_is_admitted() {
         if standing.contains("delete-slots-without-asts") {
             standing.insert("delete-slots-during-migration");
         }
+        // In a running cluster, a spare could pass for a replica that is past the maximum.
+        let maximum = case.others().iter().find_map(|one| one["spec"]["limits"]["replicas"]["tikv"]["max"].as_u64());
+        if maximum.is_some_and(|maximum| origin["spec"]["tikv"]["replicas"].as_u64() > Some(maximum)) {
+            standing.insert("policy-limit");
+        }
         // A dead scheduler is no new harm, while a pod that it placed is left to show it.
         if origin["spec"]["pd"]["replicas"] != 1 {
             standing.remove("scheduler-missing");

@@ -96,6 +96,38 @@
   edit: {spec.tikv.config: "[log]\nlevel = 'warn'"}
   warn: [restart-while-degraded]
   says: Unless this is a revert
+- name: a third value is no revert beside a config either
+  then: *twice-sick
+  pods: {tikv: [given, given, stuck]}
+  edit: {spec.tikv.limits.cpu: 4, spec.tikv.config: "[log]\nlevel = 'warn'"}
+  deny: [restart-while-degraded]
+  warn: [restart-while-degraded]
+- name: half a revert restarts the pods that lack the other half
+  then: {<<: *twice-sick, spec.tikv.annotations.restart: "1"}
+  pods: {tikv: [given, given, stuck]}
+  edit: {spec.tikv.limits: null}
+  deny: [restart-while-degraded]
+  warn: [restart-while-degraded]
+  impact: {tikv: [3, 0, 0]}
+- name: revert a config that is held behind a stuck PD
+  then:
+    <<: *sick-store
+    spec.tikv.config: "[log]\nlevel = 'warn'"
+    status.pd.members.shop-pd-2.health: false
+    status.pd.statefulSet: *first-pod
+  edit: {spec.tikv.config: ""}
+  warn: [restart-while-degraded]
+- name: revert a config together with the pause that held it
+  then: {<<: *sick-pd, spec.paused: true, spec.pd.config: "lease = 5"}
+  edit: {spec.paused: null, spec.pd.config: ""}
+  warn: [restart-while-degraded]
+- name: the operator's check holds a revert too
+  given: {"@tidb.pingcap.com/pd-check-quorum-before-upgrade": "true"}
+  then: {<<: *restart-pd, status.pd.members.shop-pd-2.health: false, status.pd.statefulSet: *first-pod}
+  pods: {pd: [given, given, stuck]}
+  edit: {spec.pd.annotations: null}
+  warn: [restart-while-degraded]
+  says: kubectl delete pod
 - name: spell out a value that admission gave the pods
   given: *restart-tikv
   then: {<<: *sick-store, spec.tikv.limits: null}
@@ -116,6 +148,18 @@
   pods: {pd: [given, given, given]}
   edit: {spec.paused: false}
   warn: [restart-while-degraded]
+  impact: {}
+- name: resume with blank values, which the pods lack
+  given: {spec.paused: true, spec.pd.tolerations: [{key: a, value: ""}], spec.pd.affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: []}}}
+  then: *sick-pd
+  pods: {pd: [given, given, given]}
+  edit: {spec.paused: false}
+  warn: [restart-while-degraded]
+  impact: {}
+- name: resume while a store that is wanted drains
+  given: {spec.paused: true}
+  then: {status.tikv.stores.1.state: Offline}
+  edit: {spec.paused: false}
   impact: {}
 - name: resume into a scale-in that has become unsafe
   given: {spec.paused: true}

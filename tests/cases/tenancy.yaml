@@ -169,3 +169,25 @@
   policies: [{limits: {versions: ">=8.5.3"}}]
   pods: {tidb: [given, stuck]}
   edit: {spec.tidb.version: null}
+- name: a spare whose record was erased does not become a replica
+  given: {spec.tikv.replicas: 5}
+  then: {spec.tikv.replicas: 4}
+  policies: *four
+  claims: {tikv: 5}
+  edit: {spec.tikv.replicas: 5}
+  deny: [policy-limit]
+- name: one large claim does not cover a restore of three
+  create: true
+  given: {spec.tikv.requests.storage: 2Ti}
+  policies: &one-tera [{limits: {maxStorage: 1Ti}}]
+  claims: {tikv: 1}
+  edit: {spec.tikv.requests.storage: 2Ti}
+  deny: [policy-limit]
+  warn: [volumes-exist]
+- name: three do
+  create: true
+  given: {spec.tikv.requests.storage: 2Ti}
+  policies: *one-tera
+  claims: {tikv: 3}
+  edit: {spec.tikv.requests.storage: 2Ti}
+  warn: [volumes-exist]

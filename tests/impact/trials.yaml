@@ -40,7 +40,6 @@ settings:
       spec.pd.config: "# a comment"
       spec.pd.startTimeout: 30
       spec.tikv.version: v8.5.2
-      spec.tikv.privileged: false
       spec.tikv.securityContext: {privileged: false}
       spec.tikv.dataSubDir: ./
       spec.tikv.requests.storage: 1024Mi

@@ -90,8 +90,11 @@ fn judge(edit: &Edit<'_>, new: Resolved<'_>, restart: &Restarts, report: &mut Re
 }
 
 /// tidb-operator waits for a store's pod to say that its leaders have left. Under `OrderedReady`, Kubernetes waits too.
+/// And the check of PD asks for more than a majority, whichever member is next.
 fn warn_of_a_stall(edit: &Edit<'_>, new: Resolved<'_>, restart: &Restarts, down: &Down, report: &mut Report) {
-    let stalls = new.component == Component::Tikv || new.pod_management_policy() == "OrderedReady";
+    let size = down.members.members.len() as u64;
+    let fails_the_check = operator_checks(new) && size - down.count() <= size / 2 + 1;
+    let stalls = new.component == Component::Tikv || new.pod_management_policy() == "OrderedReady" || fails_the_check;
     let first = down
         .members
         .members
@@ -151,6 +154,13 @@ fn members_at_restart(edit: &Edit<'_>, new: Resolved<'_>) -> Membership {
         Membership { knows_health: false, ..Membership::new(new.component.role(), assumed.collect(), Source::OldSpec) }
     });
     listed.members.retain(|member| member.ordinal.is_none_or(|ordinal| staying.contains(ordinal)));
+    let with_pods: Ordinals = edit.facts.pods_of(new.component).iter().map(|pod| pod.ordinal).collect();
+    let lacks_a_pod = |ordinal| !with_pods.is_empty() && !with_pods.contains(ordinal);
+    for member in
+        listed.members.iter_mut().filter(|member| member.is_serving() && member.ordinal.is_some_and(lacks_a_pod))
+    {
+        member.health = Health::Unknown;
+    }
     listed
 }
 

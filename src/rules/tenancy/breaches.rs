@@ -26,7 +26,8 @@ pub struct Breach {
 }
 
 pub enum Asked {
-    Replicas(Component),
+    FewReplicas(Component),
+    ManyReplicas(Component),
     /// By its claim template.
     Size(Component, String, Quantity),
     Class(Component, String, String),
@@ -68,14 +69,14 @@ impl Breaches<'_> {
             if let Some(min) = bounds.min.map(|min| min.0).filter(|min| replicas < *min) {
                 let fix = format!("use at least {min} {component} replicas");
                 let breach = self.add("replicas", format!("{key} at least"), field(), format!("is {replicas}"), fix);
-                (breach.excess, breach.asks_for) = ((min - replicas).into(), Some(Asked::Replicas(component)));
+                (breach.excess, breach.asks_for) = ((min - replicas).into(), Some(Asked::FewReplicas(component)));
             }
             let Some((max, block)) = bounds.max.map(|max| max.0).zip(block) else { continue };
             // Apart from the spares, or those that a failover has added could be turned into replicas.
             if replicas > max {
                 let fix = format!("use at most {max} {component} replicas");
                 let breach = self.add("replicas", format!("{key} at most"), field(), format!("is {replicas}"), fix);
-                (breach.excess, breach.asks_for) = ((replicas - max).into(), Some(Asked::Replicas(component)));
+                (breach.excess, breach.asks_for) = ((replicas - max).into(), Some(Asked::ManyReplicas(component)));
             }
             let Spares { count: extra, field } = spares(block);
             let (pods, tolerable) = (u64::from(replicas) + extra, u64::from(replicas.max(max)));

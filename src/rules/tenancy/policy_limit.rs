@@ -2,8 +2,9 @@ use std::collections::BTreeMap;
 
 use super::breaches::{Asked, Breach, breaches};
 use super::spares::{spares_after, spares_before};
-use crate::cluster::Role;
+use crate::cluster::Component;
 use crate::cluster::guard_policy::{Level, Limits};
+use crate::facts::KnownClaim;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::values::Ordinals;
 
@@ -22,7 +23,8 @@ pub static RULE: Rule = Rule {
                 is refused with no policy too.",
         passes: "Moving toward the limit; other edits to a cluster that was already past it, as after a failover; \
                  restoring a cluster with its failure records onto the spares' volumes; a restore or a revert to \
-                 the replicas, size and class that the claims show, or to the image that the pods run.",
+                 the replicas, size and class that the claims show, or to the image that the pods run. Only a \
+                 restore may go back past a maximum of replicas.",
         route: "Stay within the limit, or ask the policy's owner to change it or to apply an override.",
     },
     check: Some(check),
@@ -79,25 +81,29 @@ fn new_breaches(edit: &Edit<'_>, limits: &Limits) -> Vec<Breach> {
 
 /// Whether the claims or the pods show it, so that the edit only restores the cluster, or takes another edit back.
 fn is_so_already(edit: &Edit<'_>, asked: &Asked) -> bool {
-    let claims = |component, template| edit.facts.claims_of(edit.new, component, template);
+    let has_its_volumes = |component: Component| {
+        let Some((template, _)) = component.row().data_volume else { return false };
+        let bound = edit.facts.claims_of(edit.new, component, template).into_iter().filter(|claim| !claim.is_pending);
+        let had: Ordinals = bound.filter_map(|claim| claim.ordinal(edit.new.name(), component)).collect();
+        !had.is_empty() && had == Ordinals::desired(edit.new.replicas(component), &edit.new.slots(component))
+    };
+    let every_pod_has = |component: Component, template: &str, fits: &dyn Fn(&KnownClaim) -> bool| {
+        let claims = edit.facts.claims_of(edit.new, component, template);
+        let fitting = claims.into_iter().filter(|claim| !claim.is_pending && fits(claim));
+        let had: Ordinals =
+            fitting.filter_map(|claim| Some(component.claim_parts(edit.new.name(), &claim.name)?.1)).collect();
+        !had.is_empty()
+            && Ordinals::desired(edit.new.replicas(component), &edit.new.slots(component)).without(&had).is_empty()
+    };
     match asked {
-        Asked::Replicas(component) => {
-            let had: Ordinals = match component.role() {
-                Role::Stateless => edit.facts.pods_of(*component).iter().map(|pod| pod.ordinal).collect(),
-                Role::Quorum | Role::Store => edit.facts.ordinals_with_data(edit.new, *component).unwrap_or_default(),
-            };
-            // Or failover's spares could be turned into replicas.
-            let has_spares = edit.old_component(*component).is_some_and(|old| spares_before(edit, old).count > 0);
-            !had.is_empty()
-                && !has_spares
-                && had == Ordinals::desired(edit.new.replicas(*component), &edit.new.slots(*component))
-        }
+        Asked::FewReplicas(component) => has_its_volumes(*component),
+        // In a running cluster, nothing tells a replica's volume from that of a spare whose record was erased.
+        Asked::ManyReplicas(component) => edit.old.is_none() && has_its_volumes(*component),
         Asked::Size(component, template, size) => {
-            claims(*component, template).iter().map(|claim| claim.request.as_ref()).min().flatten() == Some(size)
+            every_pod_has(*component, template, &|claim| claim.request.as_ref() == Some(size))
         }
         Asked::Class(component, template, class) => {
-            let claims = claims(*component, template);
-            !claims.is_empty() && claims.iter().all(|claim| claim.class.as_ref() == Some(class))
+            every_pod_has(*component, template, &|claim| claim.class.as_ref() == Some(class))
         }
         Asked::Image(component, image) => {
             let ready: Vec<_> = edit.facts.pods_of(*component).into_iter().filter(|pod| pod.is_ready).collect();

@@ -98,7 +98,7 @@ impl Case {
         (!self.create).then(|| self.given().running().with(self.then.clone()))
     }
 
-    pub fn pods(&self) -> Vec<Value> {
+    fn pods(&self) -> Vec<Value> {
         let (given, old) = (self.given(), self.old_cluster().unwrap_or_default());
         let pod = |component, ordinal, kind| match kind {
             Pod::Given => pods::pod(&given, component, ordinal, State::Ready),

@@ -40,5 +40,6 @@ pub fn claim(object: &Value, template: &str, ordinal: u32) -> Value {
     let (size, class) = volume.map(|volume| (volume.size, volume.class)).unwrap_or_default();
     let size = size.map_or("1Gi".into(), |size| size.to_string());
     let claim = cluster::claim(cluster.namespace(), template, ordinal as usize);
-    claim.with(json!({"spec.resources.requests.storage": size, "spec.storageClassName": class}))
+    claim
+        .with(json!({"spec.resources.requests.storage": size, "spec.storageClassName": class, "status.phase": "Bound"}))
 }
