@@ -91,9 +91,14 @@ pub async fn measure(stage: &Stage, effort: &Effort, targets: &mut Targets) -> R
     other_cases(stage, effort).await
 }
 
-/// Whether it admits this very review, with no warning and no rule left unjudged.
+/// Whether it admits this very review, with no finding and no rule left unjudged. Each would be an audit annotation.
 fn is_clean_admit(response: &Value, review: &[u8]) -> Result<bool> {
-    Ok(*response == json!({"uid": serde_json::from_slice::<Value>(review)?["request"]["uid"], "allowed": true}))
+    let is_this_review = response["uid"] == serde_json::from_slice::<Value>(review)?["request"]["uid"];
+    let mut annotations = response["auditAnnotations"].as_object().into_iter().flat_map(|all| all.keys());
+    Ok(is_this_review
+        && response["allowed"] == true
+        && response["patch"].is_null()
+        && annotations.all(|key| key == "impact"))
 }
 
 async fn check_verdicts(stage: &Stage) -> Result<()> {
