@@ -22,8 +22,8 @@ use fleet::{NAME, Original, namespace};
 
 const READY: &str = r#"controller_clusters{state="ready"}"#;
 const SETTLE_WITHIN: Duration = Duration::from_secs(600);
-/// So long without an action counts as settled.
-const QUIET: Duration = Duration::from_secs(2);
+/// So long without an action counts as settled. A controller that takes a cluster over first waits for 15 s.
+const QUIET: Duration = Duration::from_secs(20);
 const BETWEEN_EDITS: Duration = Duration::from_millis(100);
 
 struct Cost {
