@@ -100,7 +100,7 @@ impl Cluster {
         let host = store.address.split(':').next().unwrap_or_default();
         let labels: Vec<_> = store.labels.iter().map(|(key, value)| json!({"key": key, "value": value})).collect();
         let uptime = heartbeat.saturating_sub(store.started_at);
-        json!({
+        let mut shown = json!({
             "store": omit_empty(json!({
                 "id": store.id,
                 "address": store.address,
@@ -128,13 +128,17 @@ impl Cluster {
                 "region_weight": 1,
                 "region_score": mebibytes,
                 "region_size": mebibytes,
-                "pending_peer_count": if self.lags(store) { regions } else { 0 },
                 "slow_score": 1,
                 "start_ts": timestamp(store.started_at),
                 "last_heartbeat_ts": timestamp(heartbeat),
                 "uptime": duration::spell(uptime.as_nanos() as u64),
             },
-        })
+        });
+        // PD leaves the count out while it is 0.
+        if self.lags(store) && regions > 0 {
+            shown["status"]["pending_peer_count"] = regions.into();
+        }
+        shown
     }
 
     fn check_regions(&self, kind: &str) -> Reply {
