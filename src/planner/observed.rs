@@ -177,7 +177,12 @@ impl Pod {
         // also changes in a migration, and so says nothing against a pod that we have since vouched for by its labels.
         let has_another_hash = self.template_hash.as_ref().zip(set.template_hash.as_ref()).is_some_and(|(a, b)| a != b);
         let is_foreign = has_another_hash && self.ids.cluster_id.is_none() && set.makes_our_pods();
-        self.revision != set.revision || self.claims.len() < set.claim_templates.len() || is_foreign
+        self.revision != set.revision || self.lacks_a_claim_of(set) || is_foreign
+    }
+
+    pub fn lacks_a_claim_of(&self, set: &Workload) -> bool {
+        let is_mounted = |template| self.claims.contains(&format!("{template}-{}", self.handle.name));
+        !set.claim_templates.iter().all(is_mounted)
     }
 }
 

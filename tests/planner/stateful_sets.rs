@@ -73,6 +73,26 @@ fn new_claim_templates_come_with_a_new_stateful_set() {
         .gives(expect!["do: hand the pods of native StatefulSet shop-tidb over to a new native StatefulSet"]);
 }
 
+/// Kubernetes makes no pod of a higher ordinal while a lower one lacks a claim.
+#[test]
+fn pods_get_a_new_claim_from_the_lowest_ordinal_up_whichever_ails() {
+    let volume = json!({"tidb": {"storageVolumes": [{"name": "log", "storageSize": "1Gi", "mountPath": "/log"}]}});
+    let gaining = || settled().edit(volume.clone()).with_stateful_set("tidb", 2);
+    gaining().gives(expect![[r#"
+        state: /restart = {"backSince":null,"component":"tidb","leaders":0,"ordinal":0,"podUid":"uid-shop-tidb-0","since":"2027-01-15T08:00:00Z"}
+        do: restart pod shop-tidb-0 on the new template
+        wait Rolling: TiDB has 2 pods to restart"#]]);
+    gaining().probe_fails("tidb-1", "is starting").gives(expect![[r#"
+        wait Rolling: TiDB has 2 pods to restart
+        wait CatchingUp: shop-tidb-0 waits to restart: shop-tidb-1 is starting"#]]);
+    gaining().down("tidb-1", 30).gives(expect![[r#"
+        wait Rolling: TiDB has 2 pods to restart
+        hold RestartUnsafe: shop-tidb-0 is not restarted: shop-tidb-1 is not known to be healthy"#]]);
+    gaining().without_pod("tidb-1").gives(expect![[r#"
+        wait Rolling: TiDB has 1 pod to restart
+        hold RestartUnsafe: shop-tidb-0 is not restarted: shop-tidb-1 has no pod, and gets none while this one lacks a volume; take the new volume out again"#]]);
+}
+
 #[test]
 fn of_two_stateful_sets_of_one_name_the_other_kind_goes() {
     settled()

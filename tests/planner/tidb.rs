@@ -175,3 +175,10 @@ fn each_tidb_process_gets_its_zone_once_unless_its_config_has_one() {
             wait CatchingUp: shop-tidb-1 is to get its labels, and has yet to be probed"#]]);
     in_zone(settled_with(json!({"tidb": {"config": "[labels]\nzone = 'b'"}}))).gives(expect!["nothing"]);
 }
+
+#[test]
+fn the_last_tidb_is_not_restarted_while_another_gets_no_pod() {
+    settled().rolling("tidb").without_pod("tidb-1").gives(expect![[r#"
+        wait Rolling: TiDB has 1 pod to restart
+        hold RestartUnsafe: shop-tidb-0 is not restarted: shop-tidb-1 is not known to be healthy"#]]);
+}

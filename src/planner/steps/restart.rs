@@ -5,7 +5,7 @@
 //! - A bad template stops at its first pod ([`failing_template`]).
 //! - The gate is asked on every pass until the pod is deleted ([`restart`]).
 //! - Leaders are moved off first, unless nobody can take them or `evictLeaderTimeout` passes ([`try_move_leaders`]).
-//! - No restart deletes data ([`keeps_its_claims`]).
+//! - No restart deletes data ([`keeps_its_claims`]), or a pod that its StatefulSet would not make again ([`due`]).
 //!
 //! An override of the component's rule lifts the second and the third. Pods that are down go first and at once: that
 //! disrupts nothing, and is how a revert heals. For any other, the state's one `restart` entry is taken here, and
@@ -55,7 +55,9 @@ pub fn plan(view: &ClusterView, plan: &mut Plan) {
 fn due<'g, 'a>(group: &'g ReplicaGroup<'a>) -> impl Iterator<Item = &'g Replica<'a>> {
     let is_ours =
         |replica: &&Replica| replica.is_asked_to_restart() || (replica.outdated && !group.is_rolled_by_hand());
-    group.replicas.iter().filter(is_ours).filter(keeps_its_claims)
+    let bottleneck = group.bottleneck().map(|replica| replica.ordinal);
+    let would_come_back = move |replica: &&Replica| bottleneck.is_none_or(|last| replica.ordinal <= last);
+    group.replicas.iter().filter(is_ours).filter(keeps_its_claims).filter(would_come_back)
 }
 
 fn is_ready_to_roll(view: &ClusterView, group: &ReplicaGroup, plan: &mut Plan) -> bool {
@@ -93,7 +95,7 @@ fn next_in_line<'r, 'a>(
         _ if pd_is_busy => None,
         Some(restart) => due.iter().find(|replica| replica.runs_pod(&restart.pod_uid)),
         None if plan.state.restart.is_some() || is_about_to_grow(view, group) => None,
-        None => due.iter().max_by_key(|replica| urgency(view, group, replica)),
+        None => due.iter().max_by_key(|replica| urgency(view, replica)),
     }?;
     Some((next, next.pod?))
 }
@@ -105,13 +107,9 @@ fn is_about_to_grow(view: &ClusterView, group: &ReplicaGroup) -> bool {
 }
 
 /// Pods that ail go first, since the gate holds the others for them. Then the highest ordinal, and PD's leader last.
-fn urgency(view: &ClusterView, group: &ReplicaGroup, replica: &Replica) -> ([bool; 3], bool, i64) {
+fn urgency(view: &ClusterView, replica: &Replica) -> ([bool; 3], bool, u32) {
     let is_ailing = [!replica.is_healthy(), view.lag(replica).is_some(), !replica.is_fully_healthy()];
-    let ordinal = i64::from(replica.ordinal);
-    // A StatefulSet's controller gets no further than the first pod that lacks one of its claim templates.
-    let lacks_a_claim =
-        replica.pod.zip(group.workload).is_some_and(|(pod, set)| pod.claims.len() < set.claim_templates.len());
-    if lacks_a_claim { (is_ailing, true, -ordinal) } else { (is_ailing, !view.leads(replica), ordinal) }
+    (is_ailing, !view.leads(replica), replica.ordinal)
 }
 
 /// Checks, takes the entry, moves leaders and deletes, as far as each can be done now. Returns whether it got on.
@@ -126,7 +124,8 @@ fn restart(view: &ClusterView, gate: &Gate, replica: &Replica, pod: &Pod, plan: 
             return false;
         }
         (None, Err(objection)) => {
-            plan.hold("RestartUnsafe", format!("{name} is not restarted: {}", gate.explain(&objection)));
+            let why = deadlock(group, replica).unwrap_or_else(|| gate.explain(&objection));
+            plan.hold("RestartUnsafe", format!("{name} is not restarted: {why}"));
             return false;
         }
         (Some(why), _) => {
@@ -145,6 +144,13 @@ fn restart(view: &ClusterView, gate: &Gate, replica: &Replica, pod: &Pod, plan: 
         );
     }
     true
+}
+
+/// A pod that is lost while a volume is being added waits for this one's restart, which waits for it.
+fn deadlock(group: &ReplicaGroup, replica: &Replica) -> Option<String> {
+    group.bottleneck().filter(|first| first.ordinal == replica.ordinal)?;
+    let lost = group.pod_name(group.first_without_pod().filter(|ordinal| *ordinal > replica.ordinal)?);
+    Some(format!("{lost} has no pod, and gets none while this one lacks a volume; take the new volume out again"))
 }
 
 /// Why no more pods get the new template: some have tried it, and none of them is healthy.

@@ -80,7 +80,8 @@ impl<'a> ClusterView<'a> {
             }
             _ => {
                 let replicas = group.replicas.iter().filter(|replica| self.may_be_a_member(replica));
-                Membership::new(role, replicas.map(|replica| self.own_member(replica)).collect(), Source::Kubernetes)
+                let members = replicas.map(|replica| self.own_member(replica)).chain(untraced_server(group));
+                Membership::new(role, members.collect(), Source::Kubernetes)
             }
         };
         all.has_no_leader = self.pd_has_no_leader();
@@ -139,4 +140,11 @@ impl<'a> ClusterView<'a> {
             ..member
         }
     }
+}
+
+/// A stateless server that gets no pod, as under a full quota, leaves no claim or member to be counted by.
+fn untraced_server(group: &ReplicaGroup) -> Option<Member> {
+    let ordinal = group.first_without_pod().filter(|ordinal| group.replica(*ordinal).is_none())?;
+    (group.component.role() == Role::Stateless)
+        .then(|| Member::new(&group.pod_name(ordinal), Some(ordinal), Health::Down))
 }

@@ -79,6 +79,21 @@ impl<'a> ReplicaGroup<'a> {
         self.replicas.iter().filter(|replica| replica.outdated)
     }
 
+    /// A StatefulSet's controller gets no further than the first pod that lacks one of its claim templates, so no
+    /// higher ordinal gets a new pod until this one has been replaced.
+    pub fn bottleneck(&self) -> Option<&Replica<'a>> {
+        let set = self.workload?;
+        self.in_workload().find(|replica| replica.pod.is_some_and(|pod| pod.lacks_a_claim_of(set)))
+    }
+
+    /// The lowest of the StatefulSet's ordinals that has no pod.
+    pub fn first_without_pod(&self) -> Option<u32> {
+        self.workload?
+            .ordinals
+            .iter()
+            .find(|ordinal| self.replica(*ordinal).is_none_or(|replica| replica.pod.is_none()))
+    }
+
     pub fn any(&self, test: impl Fn(&Replica<'a>) -> bool) -> bool {
         self.replicas.iter().any(test)
     }
