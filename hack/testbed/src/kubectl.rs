@@ -2,10 +2,14 @@
 
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
+
+/// Longer than any `kubectl wait` of ours. A test that hangs says nothing.
+const DEADLINE: Duration = Duration::from_secs(660);
 
 /// kubectl, bound to one kubeconfig.
 #[derive(Clone, Debug)]
@@ -60,7 +64,8 @@ impl Kubectl {
         let mut stdin = child.stdin.take().context("kubectl has no standard input")?;
         // kubectl may exit without reading; its status says why.
         let feed = async move { stdin.write_all(input.unwrap_or_default().as_bytes()).await.ok() };
-        let output = tokio::join!(feed, child.wait_with_output()).1?;
+        let ended = tokio::time::timeout(DEADLINE, async { tokio::join!(feed, child.wait_with_output()).1 });
+        let output = ended.await.with_context(|| format!("kubectl {} did not end", args.join(" ")))??;
         Ok(Output {
             code: output.status.code().unwrap_or(-1),
             stdout: String::from_utf8_lossy(&output.stdout).into_owned(),

@@ -26,7 +26,8 @@ async fn scripts_found_join_and_fail_by_pds_rules() -> Result<()> {
     let store_is =
         |state| pd.with("default", "shop", |c| c.store("shop-tikv-1").is_some_and(|s| c.state_of(s) == state));
     nodes.kill("default", "shop-tikv-1");
-    world.kubectl("delete pod shop-tikv-1").await?;
+    // kubectl can miss the moment in which no pod has this name, and would then wait for ever.
+    world.kubectl("delete pod shop-tikv-1 --wait=false").await?;
     until("the store to go Down", || store_is(StoreState::Down)).await?;
     nodes.revive("default", "shop-tikv-1");
     until("the store to come back", || store_is(StoreState::Up)).await?;
