@@ -14,7 +14,11 @@ pub mod cluster;
 
 pub mod pd_model;
 
+pub mod server_config;
+
 pub mod render;
+
+pub mod validation;
 
 pub mod facts;
 

@@ -39,6 +39,13 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [list]
+  # Whether a pod could start. Without these, only that warning is lost.
+  - apiGroups: [""]
+    resources: [nodes, serviceaccounts]
+    verbs: [list]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list]
   # Whether a user may override a rule. A review is a question, and is not stored.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]

@@ -15,7 +15,13 @@ pub const SYSCTL_INIT: &str = "tidb.pingcap.com/sysctl-init";
 pub const REPLACE_VOLUME: &str = "tidb.pingcap.com/replace-volume";
 /// On a cluster: restart TiKV without flushing its log backup first.
 pub const SKIP_FLUSH: &str = "tidb.pingcap.com/tikv-restart-without-flush-log-backup";
+/// On a cluster: restart the members of a PD that does not answer, with no hand-over or health check.
+pub const FORCE_UPGRADE: &str = "tidb.pingcap.com/force-upgrade";
 
+pub const OUR_PREFIX: &str = "tidb-guard.dev/";
+/// Those of ours that mean something on a TidbCluster.
+pub const OURS: [&str; 8] =
+    [DEFAULTED, OVERRIDE, OVERRIDE_REASON, OVERRIDE_UNTIL, PD_APPLIED, PD_CONFIG, PD_RECOVER, WORKLOAD];
 pub const DEFAULTED: &str = "tidb-guard.dev/defaulted";
 pub const OVERRIDE: &str = "tidb-guard.dev/override";
 pub const OVERRIDE_REASON: &str = "tidb-guard.dev/override-reason";

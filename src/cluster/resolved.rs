@@ -77,6 +77,30 @@ impl TidbCluster {
         Component::all().filter_map(|component| self.component(component))
     }
 
+    /// Every block that makes pods.
+    pub fn blocks(&self) -> impl Iterator<Item = Resolved<'_>> {
+        self.components().chain(self.component(Component::Discovery))
+    }
+
+    /// Whether the two differ at most in how many replicas each component has, with none going to or from 0.
+    pub fn is_rescaled(&self, old: &Self) -> bool {
+        let mut spec = self.spec.clone();
+        let (is, was) = (&mut spec, &old.spec);
+        let pairs = [
+            (&mut is.pd, &was.pd),
+            (&mut is.tikv, &was.tikv),
+            (&mut is.tidb, &was.tidb),
+            (&mut is.tiflash, &was.tiflash),
+        ];
+        for (is, was) in pairs.into_iter().filter_map(|(is, was)| is.as_mut().zip(was.as_ref())) {
+            if [is.replicas, was.replicas].iter().all(|replicas| replicas.is_some_and(|count| count.0 > 0)) {
+                is.replicas = was.replicas;
+            }
+        }
+        let (is, was) = (&self.metadata, &old.metadata);
+        spec == old.spec && is.labels == was.labels && is.annotations == was.annotations && self.faults == old.faults
+    }
+
     /// Zero for a component with no block.
     pub fn replicas(&self, component: Component) -> u32 {
         self.component(component).map_or(0, |resolved| resolved.replicas())
@@ -99,6 +123,11 @@ impl<'a> Resolved<'a> {
     /// The field path of `key` in the block.
     pub fn field(&self, key: &str) -> String {
         format!("{}.{key}", self.block())
+    }
+
+    /// The same if the block has a value of its own, and otherwise the path of the one that it inherits.
+    pub fn field_if(&self, has_own: bool, key: &str) -> String {
+        if has_own { self.field(key) } else { format!("spec.{key}") }
     }
 
     pub fn replicas(&self) -> u32 {
@@ -126,23 +155,23 @@ impl<'a> Resolved<'a> {
         }
     }
 
+    /// The names of the sidecars that copy its log files to their output.
+    pub fn tailers(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let (is_tikv, is_tiflash) = (self.component == Component::Tikv, self.component == Component::Tiflash);
+        let all = [
+            ("raftlog", is_tikv && self.own.separate_raft_log),
+            ("rocksdblog", is_tikv && self.own.separate_rocksdb_log),
+            ("slowlog", self.separate_slow_log()),
+            ("serverlog", is_tiflash),
+            ("errorlog", is_tiflash),
+            ("clusterlog", is_tiflash),
+        ];
+        all.into_iter().filter_map(|(name, is_on)| is_on.then_some(name))
+    }
+
     /// Whether one of `additionalContainers` is merged into a container that the pod already has.
     pub fn is_patch(&self, container: &core::Container) -> bool {
-        let tailers: &[(&str, bool)] = match self.component {
-            Component::Tikv => {
-                &[("raftlog", self.own.separate_raft_log), ("rocksdblog", self.own.separate_rocksdb_log)]
-            }
-            Component::Tidb => &[("slowlog", self.separate_slow_log())],
-            Component::Tiflash => &[("serverlog", true), ("errorlog", true), ("clusterlog", true)],
-            Component::Pd
-            | Component::Ticdc
-            | Component::Tiproxy
-            | Component::Pump
-            | Component::Tso
-            | Component::Scheduling
-            | Component::Discovery => &[],
-        };
-        container.name == self.component.key() || tailers.contains(&(container.name.as_str(), true))
+        container.name == self.component.key() || self.tailers().any(|name| name == container.name)
     }
 
     /// The user's own containers, each with its field.
@@ -160,6 +189,10 @@ impl<'a> Resolved<'a> {
             self.own.additional_containers.iter().enumerate().rfind(|(_, one)| one.name == self.component.key());
         merged
             .and_then(|(index, container)| Some((index, container.image.as_deref().filter(|image| !image.is_empty())?)))
+    }
+
+    pub fn is_image_replaced(&self) -> bool {
+        self.replaced_image().is_some()
     }
 
     /// The tag that the server runs.
@@ -298,8 +331,7 @@ impl<'a> Resolved<'a> {
     }
 
     pub fn tails_logs(&self) -> bool {
-        let tails_tikvs = self.own.separate_raft_log || self.own.separate_rocksdb_log;
-        self.component == Component::Tiflash || self.separate_slow_log() || tails_tikvs
+        self.tailers().next().is_some()
     }
 
     /// Whether the pod asks for the privileged init container that sets its sysctls.

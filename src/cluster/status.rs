@@ -160,6 +160,12 @@ impl ComponentStatus {
         let revisions_differ = |set: &StatefulSetStatus| set.current_revision != set.update_revision;
         self.phase == "Upgrade" || self.stateful_set.as_ref().is_some_and(revisions_differ)
     }
+
+    /// Under `OnDelete`, the two revisions stay different after the last pod has been updated.
+    pub fn is_mid_rollout(&self) -> bool {
+        let all_updated = self.stateful_set.as_ref().is_some_and(|set| set.updated_replicas == Some(set.replicas));
+        self.phase == "Upgrade" || (self.is_rolling() && !all_updated)
+    }
 }
 
 /// What is read of the components that our controller does not run.

@@ -6,6 +6,7 @@
 mod has_run;
 mod health;
 mod members;
+mod nodes;
 mod objects;
 mod pods;
 
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use health::{Health, PodState};
 pub use members::{Member, Membership};
+pub use nodes::{KnownNode, Nodes};
 pub use objects::{CLOCK_SKEW, KnownClaim, Lease, Leases, Namespace, Neighbour, StorageClass, Workloads};
 pub use pods::{KnownPod, PodSettings};
 
@@ -109,6 +111,10 @@ pub struct Facts {
     /// The TidbClusters in its namespace, perhaps with itself.
     pub neighbours: Fact<Vec<Neighbour>>,
     pub storage_classes: Fact<Vec<StorageClass>>,
+    pub nodes: Fact<Nodes>,
+    /// The names of those in the cluster's namespace.
+    pub service_accounts: Fact<Vec<String>>,
+    pub priority_classes: Fact<Vec<String>>,
     pub permission: Fact<Permission>,
     pub pd: PdFacts,
 }
@@ -117,7 +123,8 @@ pub struct Facts {
 macro_rules! each {
     ($facts:ident.kubernetes.$($call:tt)+) => {
         [$facts.leases.$($call)+, $facts.workloads.$($call)+, $facts.claims.$($call)+, $facts.pods.$($call)+,
-         $facts.neighbours.$($call)+, $facts.storage_classes.$($call)+, $facts.permission.$($call)+]
+         $facts.neighbours.$($call)+, $facts.storage_classes.$($call)+, $facts.permission.$($call)+,
+         $facts.nodes.$($call)+, $facts.service_accounts.$($call)+, $facts.priority_classes.$($call)+]
     };
     ($facts:ident.$($call:tt)+) => {
         [$facts.members.$($call)+, $facts.stores.$($call)+, $facts.config.$($call)+, $facts.placement.$($call)+]

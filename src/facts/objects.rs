@@ -11,6 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use crate::cluster;
 use crate::cluster::{Component, TidbCluster, WorkloadKind, keys};
+use crate::render::marks::STORE_ID_LABEL;
 use crate::values::{Quantity, StringMap};
 
 /// The clocks of two nodes may disagree by this much.
@@ -133,6 +134,8 @@ pub struct KnownClaim {
     pub is_pending: bool,
     /// The id of the PD cluster that its data belongs to.
     pub cluster_id: Option<String>,
+    /// A store has run on it.
+    pub has_store: bool,
     /// What it asks for, which its volume may exceed.
     pub request: Option<Quantity>,
     pub class: Option<String>,
@@ -152,6 +155,7 @@ impl KnownClaim {
             is_retired: is_marked || claim.deletion_timestamp.is_some(),
             is_pending: status.phase.as_deref() == Some("Pending"),
             cluster_id: label(keys::CLUSTER_ID_LABEL),
+            has_store: label(STORE_ID_LABEL).is_some_and(|id| !id.is_empty()),
             request: spec.resources.and_then(|resources| resources.requests?.get("storage")?.0.parse().ok()),
             class: spec.storage_class_name,
         }

@@ -9,13 +9,14 @@ use serde_json::Value;
 
 use crate::cluster::guard_policy::GuardPolicy;
 use crate::cluster::{TidbCluster, WorkloadKind, guard_policy, keys};
-use crate::facts::{Facts, KnownClaim, KnownPod, Lease, Namespace, Neighbour, StorageClass, Workloads};
+use crate::facts::{Facts, KnownClaim, KnownNode, KnownPod, Lease, Namespace, Neighbour, StorageClass, Workloads};
 use crate::json::decode;
 use crate::manifest::{Document, FileError};
 use crate::policy::{Policy, PolicySet};
 use crate::{cluster, rules};
 
-/// An object that is not in it does not exist, but with no pod at all in it, the pods are unknown.
+/// An object that is not in it does not exist. But pods, nodes, ServiceAccounts and PriorityClasses are unknown unless
+/// it has at least one of their kind.
 #[derive(Debug, Default)]
 pub struct ContextFiles {
     leases: Vec<Lease>,
@@ -23,6 +24,9 @@ pub struct ContextFiles {
     /// Each with its namespace, if it names one.
     claims: Vec<(Option<String>, KnownClaim)>,
     pods: Vec<core::v1::Pod>,
+    nodes: Vec<KnownNode>,
+    service_accounts: Vec<ObjectMeta>,
+    priority_classes: Vec<String>,
     clusters: Vec<ObjectMeta>,
     namespaces: Vec<ObjectMeta>,
     storage_classes: Vec<StorageClass>,
@@ -59,6 +63,9 @@ impl ContextFiles {
                     pod.metadata.managed_fields = None;
                     context.pods.push(pod);
                 }
+                ("", "Node") => context.nodes.push(typed::<core::v1::Node>(object, object.value()?)?.into()),
+                ("", "ServiceAccount") => context.service_accounts.push(metadata()?),
+                ("scheduling.k8s.io", "PriorityClass") => context.priority_classes.extend(metadata()?.name),
                 ("", "Namespace") => {
                     let mut namespace = metadata()?;
                     if object.value()?["status"]["phase"] == "Terminating" {
@@ -116,6 +123,11 @@ impl ContextFiles {
             facts.pods.set(Ok(near.filter_map(|pod| KnownPod::of(cluster.name(), pod)).collect()));
         }
         facts.storage_classes.set(Ok(self.storage_classes.clone()));
+        facts.nodes.set(Ok(self.nodes.as_slice().into()));
+        let accounts = self.service_accounts.iter().filter(|account| is_near(&account.namespace));
+        let known = |names: Vec<String>| Some(names).filter(|names| !names.is_empty()).ok_or("none was given".into());
+        facts.service_accounts.set(known(accounts.filter_map(|account| account.name.clone()).collect()));
+        facts.priority_classes.set(known(self.priority_classes.clone()));
     }
 }
 

@@ -12,7 +12,9 @@ use serde::Deserialize;
 use super::Target;
 use crate::cluster::guard_policy::GuardPolicy;
 use crate::cluster::{WorkloadKind, guard_policy, keys};
-use crate::facts::{KnownClaim, KnownPod, Lease, Leases, Namespace, Neighbour, Permission, StorageClass, Workloads};
+use crate::facts::{
+    KnownClaim, KnownNode, KnownPod, Lease, Leases, Namespace, Neighbour, Nodes, Permission, StorageClass, Workloads,
+};
 use crate::kubernetes::watch::{Event, Watch};
 use crate::kubernetes::{ApiError, Kind, Object, part};
 use crate::policy::Policy;
@@ -141,6 +143,19 @@ pub(super) async fn storage_classes(client: &Client) -> Result<Vec<StorageClass>
     let list =
         Api::<storage::v1::StorageClass>::all(client.clone()).list(&ListParams::default()).await.map_err(reason)?;
     Ok(list.iter().map(StorageClass::from).collect())
+}
+
+pub(super) async fn names(client: &Client, kind: Kind, namespace: Option<&str>) -> Result<Vec<String>, String> {
+    let listed = list(client, metadata_of(kind), namespace.map(checked).transpose()?, |one| one.name().to_owned());
+    listed.await.map_err(|failure| failure.to_string())
+}
+
+pub(super) async fn nodes(client: &Client) -> Result<Nodes, String> {
+    let known = |node: &Object| {
+        let (spec, status) = (part(&node.spec).ok(), part(&node.status).ok());
+        KnownNode::from(core::v1::Node { metadata: node.metadata.clone(), spec, status })
+    };
+    list(client, Watch::of(Kind::Node), None, known).await.map(Nodes::from).map_err(|failure| failure.to_string())
 }
 
 /// The author of a request, as the API server authenticated them.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kube::Client;
+use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout_at};
 
 use super::kubernetes;
@@ -10,7 +11,8 @@ use super::kubernetes::Asker;
 use super::pd_facts::PdReader;
 use super::target::Target;
 use crate::cluster::TidbCluster;
-use crate::facts::{Fact, Facts, Gap};
+use crate::facts::{Fact, Facts, Gap, Nodes};
+use crate::kubernetes::Kind;
 use crate::pd::PdUrls;
 use crate::runtime::quota::Quota;
 use crate::verdict::Verdict;
@@ -19,6 +21,10 @@ use crate::verdict::Verdict;
 pub const BUDGET: Duration = Duration::from_millis(1800);
 /// PD gives up this much earlier, leaving time for what its fallback needs from Kubernetes.
 const AFTER_PD: Duration = Duration::from_millis(200);
+/// Facts that can only lead to a warning get this long, so that they leave time for those that can refuse.
+const FOR_WARNINGS: Duration = Duration::from_millis(600);
+/// Nodes are listed for all tenants at once, and at most this often.
+const NODES_KEEP: Duration = Duration::from_secs(5);
 
 /// The reviews that may be asking Kubernetes at once, and as many for PD. So a namespace's load, or its hanging PD,
 /// holds up only itself.
@@ -29,12 +35,18 @@ pub struct Live {
     client: Client,
     lookups: Quota,
     pd: PdReader,
+    nodes: Mutex<Option<(Instant, Result<Nodes, String>)>>,
 }
 
 impl Live {
     pub fn new(client: Client, pd_urls: PdUrls) -> Self {
         let lookups = || Quota::new(LOOKUPS_PER_NAMESPACE, LOOKUPS);
-        Self { pd: PdReader::new(client.clone(), pd_urls, lookups()), lookups: lookups(), client }
+        Self {
+            pd: PdReader::new(client.clone(), pd_urls, lookups()),
+            lookups: lookups(),
+            client,
+            nodes: Mutex::default(),
+        }
     }
 
     /// The lookups of PD so far that succeeded, and that failed.
@@ -61,8 +73,9 @@ impl Live {
 
     /// Fills every fact that is missed, if only with the reason that it is unknown.
     pub async fn fetch(&self, cluster: &Target, asker: Asker<'_>, facts: &mut Facts, deadline: Instant) {
-        let (client, Facts { leases, workloads, claims, pods, neighbours, storage_classes, permission, pd }) =
-            (&self.client, facts);
+        let (client, soon) = (&self.client, deadline.min(Instant::now() + FOR_WARNINGS));
+        let Facts { leases, workloads, claims, pods, neighbours, storage_classes, permission, pd, .. } = facts;
+        let (nodes, accounts, classes) = (&mut facts.nodes, &mut facts.service_accounts, &mut facts.priority_classes);
         let from_kubernetes = async {
             // With no turn by the deadline, each lookup gives up at once.
             let _turn = self.lookups.take(&cluster.namespace, 1, deadline).await;
@@ -74,9 +87,23 @@ impl Live {
                 fill(neighbours, deadline, kubernetes::neighbours(client, &cluster.namespace)),
                 fill(storage_classes, deadline, kubernetes::storage_classes(client)),
                 fill(permission, deadline, kubernetes::permission(client, asker, cluster)),
+                fill(nodes, soon, self.nodes()),
+                fill(accounts, soon, kubernetes::names(client, Kind::ServiceAccount, Some(&cluster.namespace))),
+                fill(classes, soon, kubernetes::names(client, Kind::PriorityClass, None)),
             )
         };
         tokio::join!(from_kubernetes, self.pd.fill(pd, cluster, deadline - AFTER_PD));
+    }
+
+    async fn nodes(&self) -> Result<Nodes, String> {
+        let mut kept = self.nodes.lock().await;
+        if let Some((_, nodes)) = kept.as_ref().filter(|(read, _)| read.elapsed() < NODES_KEEP) {
+            return nodes.clone();
+        }
+        // This stays if the deadline cuts the list short.
+        let (_, nodes) = kept.insert((Instant::now(), Err("the nodes could not be listed in time".into())));
+        *nodes = kubernetes::nodes(&self.client).await;
+        nodes.clone()
     }
 }
 

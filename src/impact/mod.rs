@@ -14,7 +14,7 @@ use serde_json::Value;
 use self::inputs::{INPUTS, Input};
 pub use self::wording::Impact;
 use crate::cluster::{Component, Reconciler, Resolved, TidbCluster};
-use crate::json::decode::child_field;
+use crate::json::decode::{child_field, pointer_to};
 use crate::render;
 use crate::values::text::printable;
 
@@ -83,9 +83,8 @@ fn edited_fields(field: &str, old: Resolved<'_>, new: Resolved<'_>, [was, is]: &
     if field.starts_with("metadata.") {
         return Vec::from_iter((old.cluster.metadata != new.cluster.metadata).then(|| field.to_owned()));
     }
-    let pointer = |path: &str| path.trim_start_matches("spec").replace(['.', '['], "/").replace(']', "");
     let (own, inherited) = ([old.field(field), new.field(field)], [(); 2].map(|()| format!("spec.{field}")));
-    let is_edited = |[before, after]: &[String; 2]| was.pointer(&pointer(before)) != is.pointer(&pointer(after));
+    let is_edited = |[before, after]: &[String; 2]| was.pointer(&pointer_to(before)) != is.pointer(&pointer_to(after));
     [own, inherited].into_iter().filter(is_edited).map(|[_, path]| path).collect()
 }
 

@@ -115,6 +115,11 @@ pub fn child_field(parent: &str, key: &str) -> String {
     if is_word { format!("{parent}.{key}") } else { format!("{parent}[{}]", key.escape_debug()) }
 }
 
+/// Where a field with plain keys, such as `spec.pdms[0].name`, lies in the spec's JSON.
+pub fn pointer_to(field: &str) -> String {
+    field.trim_start_matches("spec").replace(['.', '['], "/").replace(']', "")
+}
+
 /// Serde names Rust's types, and echoes the value, which may be a password that lacks its quotes.
 fn in_plain_words(message: &str) -> String {
     let mismatch = message.strip_prefix("invalid type: ").or(message.strip_prefix("invalid value: "));

@@ -32,6 +32,8 @@ pub enum Kind {
     Lease,
     Namespace,
     Policy,
+    ServiceAccount,
+    PriorityClass,
 }
 
 impl From<WorkloadKind> for Kind {
@@ -63,6 +65,8 @@ impl Kind {
             Self::Lease => ["coordination.k8s.io", "v1", "leases"],
             Self::Namespace => ["", "v1", "namespaces"],
             Self::Policy => ["tidb-guard.dev", "v1alpha1", "guardpolicies"],
+            Self::ServiceAccount => ["", "v1", "serviceaccounts"],
+            Self::PriorityClass => ["scheduling.k8s.io", "v1", "priorityclasses"],
         }
     }
 

@@ -4,7 +4,6 @@ pub mod demand;
 pub mod placement;
 pub mod setting_value;
 pub mod settings;
-pub mod startup;
 
 use serde::Deserialize;
 

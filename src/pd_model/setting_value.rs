@@ -60,7 +60,12 @@ impl SettingValue {
             SettingType::List => value.is_array(),
             _ => true,
         };
-        Self::from_json(kind, &serde_json::to_value(value).ok().filter(|_| has_file_type)?)
+        match (kind, value.as_integer()) {
+            // Go's decoder wraps a negative number round.
+            (SettingType::Int, Some(number)) => Some(Self::Int(number.cast_unsigned())),
+            (SettingType::Duration, Some(0)) => Self::zero(kind),
+            _ => Self::from_json(kind, &serde_json::to_value(value).ok().filter(|_| has_file_type)?),
+        }
     }
 
     /// Reads the API's spelling: quoted booleans, comma-joined lists, whole floats.

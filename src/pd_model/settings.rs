@@ -19,7 +19,7 @@ pub const DEFAULT_MAX_REPLICAS: u64 = 3;
 pub const CONTROLLER_PATH: &str = "/resource-manager/api/v1/config/controller";
 
 /// `schedule.disable-X` is an old spelling of `schedule.enable-X`, inverted, for these X.
-pub const INVERTED_ALIASES: [&str; 5] = [
+const INVERTED_ALIASES: [&str; 5] = [
     "location-replacement",
     "make-up-replica",
     "remove-down-replica",
@@ -37,7 +37,7 @@ pub struct Setting {
     /// The default in releases before this one.
     default_before: Option<(Version, Value)>,
     /// The releases that persist it: from the first, up to but not including the second.
-    versions: Vec<(Version, Option<Version>)>,
+    pub versions: Vec<(Version, Option<Version>)>,
     #[serde(default)]
     zero_is_default: bool,
     #[serde(default)]

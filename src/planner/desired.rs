@@ -4,11 +4,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::cluster::{Component, Resolved, TidbCluster, support};
-use crate::pd_model::{settings, startup};
-use crate::render;
+use crate::cluster::{Component, Reconciler, Resolved, TidbCluster, support};
+use crate::pd_model::settings;
 use crate::render::{Digests, ObjectKind, RenderError};
 use crate::values::{Digest, Quantity};
+use crate::{render, server_config};
 
 #[derive(Debug, Default)]
 pub struct Desired {
@@ -85,7 +85,9 @@ impl DesiredTemplate {
     fn new(spec: Resolved<'_>) -> Result<Self, RenderError> {
         let (template, files) = render::server(spec)?;
         let table = (spec.component == Component::Pd).then(|| spec.config().table().ok()).flatten();
-        let problem = table.and_then(|table| startup::problems(&table, spec.version().as_ref()).into_iter().next());
+        let problem = table.and_then(|table| {
+            server_config::fatal_values(spec.config(), &table, Reconciler::TidbGuard).into_iter().next()
+        });
         Ok(Self {
             digest: template.digest,
             files: Digests { whole: files.digest(), core: files.script_digest() },

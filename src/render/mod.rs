@@ -6,6 +6,7 @@
 mod config_file;
 pub mod marks;
 mod object;
+pub mod operator;
 mod overlay;
 mod pd;
 mod pod;

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::cluster::Reconciler;
+
 /// The key by which the items of a container's list field are matched; other lists are replaced whole.
 fn merge_key(field: &str) -> Option<&'static str> {
     match field {
@@ -14,31 +16,31 @@ fn merge_key(field: &str) -> Option<&'static str> {
 }
 
 /// Merges each of `extra` into the item with the same `key`, or appends it.
-pub fn overlay_list(items: &mut Vec<Value>, extra: &[Value], key: &str) {
+pub fn overlay_list(items: &mut Vec<Value>, extra: &[Value], key: &str, reconciler: Reconciler) {
     for item in extra {
         match items.iter_mut().find(|known| known.get(key) == item.get(key)) {
-            Some(known) => overlay(known, item),
+            Some(known) => overlay(known, item, reconciler),
             None => items.push(item.clone()),
         }
     }
 }
 
-fn overlay(base: &mut Value, patch: &Value) {
+fn overlay(base: &mut Value, patch: &Value, reconciler: Reconciler) {
     let (Value::Object(fields), Value::Object(changes)) = (&mut *base, patch) else {
         *base = patch.clone();
         return;
     };
-    // These are alternatives: keeping ours beside the user's would make the pod invalid.
+    // These are alternatives: keeping ours beside the user's, as tidb-operator does, would make the pod invalid.
     for choice in [&["exec", "httpGet", "tcpSocket", "grpc"][..], &["value", "valueFrom"]] {
-        if choice.iter().any(|field| changes.contains_key(*field)) {
+        if reconciler == Reconciler::TidbGuard && choice.iter().any(|field| changes.contains_key(*field)) {
             fields.retain(|field, _| !choice.contains(&field.as_str()));
         }
     }
     for (field, change) in changes {
         match (fields.entry(field).or_insert(Value::Null), change, merge_key(field)) {
             (_, Value::Null, _) => {}
-            (Value::Array(items), Value::Array(extra), Some(key)) => overlay_list(items, extra, key),
-            (known, _, _) => overlay(known, change),
+            (Value::Array(items), Value::Array(extra), Some(key)) => overlay_list(items, extra, key, reconciler),
+            (known, _, _) => overlay(known, change, reconciler),
         }
     }
 }
@@ -60,7 +62,7 @@ mod tests {
                    "readinessProbe": {"exec": {"command": ["true"]}}}),
             json!({"name": "agent"}),
         ];
-        overlay_list(&mut containers, &extra, "name");
+        overlay_list(&mut containers, &extra, "name", Reconciler::TidbGuard);
         let merged = json!({
             "name": "pd", "command": ["c"], "env": [{"name": "TZ", "value": "UTC"}, {"name": "X", "value": "1"}],
             "readinessProbe": {"exec": {"command": ["true"]}, "periodSeconds": 2},

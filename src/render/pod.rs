@@ -8,7 +8,7 @@ use super::overlay::overlay_list;
 use super::script::Script;
 use super::{RenderError, SCRIPT_KEY, non_empty, unless_empty};
 use crate::cluster::spec::{Resources, Sidecar};
-use crate::cluster::{Component, Resolved, keys};
+use crate::cluster::{Component, Reconciler, Resolved, keys};
 use crate::json::decode::drop_nulls;
 use crate::values::{Digest, StringMap};
 
@@ -36,6 +36,7 @@ pub struct PodBuilder<'a> {
     mounts: Vec<Value>,
     volumes: Vec<Value>,
     sidecars: Vec<Value>,
+    reconciler: Reconciler,
 }
 
 impl<'a> PodBuilder<'a> {
@@ -55,15 +56,24 @@ impl<'a> PodBuilder<'a> {
             "env": environment(spec), "envFrom": unless_empty(&own.env_from),
             "resources": resources, "securityContext": security, "lifecycle": own.lifecycle,
         });
-        let annotations = StringMap::new();
-        let mut pod = Self { spec, server, annotations, mounts: Vec::new(), volumes: Vec::new(), sidecars: Vec::new() };
+        let mut pod = Self::bare(spec, server, Reconciler::TidbGuard);
         let info = json!([{"path": "annotations", "fieldRef": {"fieldPath": "metadata.annotations"}}]);
         pod.mount("annotations", "/etc/podinfo", json!({"downwardAPI": {"items": info}}));
-        for volume in spec.volumes().iter().filter(|volume| !volume.mount_path.is_empty()) {
-            pod.mounts.push(json!({"name": volume.template, "mountPath": volume.mount_path}));
-        }
+        pod.mount_claims();
         pod.listen();
         Ok(pod)
+    }
+
+    /// With nothing but the server's container.
+    pub fn bare(spec: Resolved<'a>, server: Value, reconciler: Reconciler) -> Self {
+        let (annotations, mounts, volumes, sidecars) = Default::default();
+        Self { spec, server, annotations, mounts, volumes, sidecars, reconciler }
+    }
+
+    pub fn mount_claims(&mut self) {
+        for volume in self.spec.volumes().iter().filter(|volume| !volume.mount_path.is_empty()) {
+            self.mounts.push(json!({"name": volume.template, "mountPath": volume.mount_path}));
+        }
     }
 
     pub fn name(&self) -> &'a str {
@@ -175,13 +185,18 @@ impl<'a> PodBuilder<'a> {
     /// Adds a sidecar that copies a log file to its standard output.
     pub fn tail(&mut self, name: &str, settings: Option<&Sidecar>, (volume, path): (&str, &str), file: &str) {
         let code = r#"trap 'exit 0' TERM; mkdir -p "${0%/*}"; touch "$0"; tail -n0 -F "$0" & wait"#;
-        let mut sidecar = self.helper(name, ["sh", "-c", code].map(Into::into).into_iter().chain([literal(file)]));
+        let sidecar = self.add_sidecar(name, settings);
+        sidecar["command"] = json!(["sh", "-c", code, literal(file)]);
         sidecar["volumeMounts"] = json!([{"name": volume, "mountPath": path}]);
+    }
+
+    pub fn add_sidecar(&mut self, name: &str, settings: Option<&Sidecar>) -> &mut Value {
+        let mut sidecar = self.helper(name, std::iter::empty());
         if let Some(settings) = settings {
             sidecar["resources"] = resources(&settings.requests, &settings.limits);
             sidecar["securityContext"] = json!(settings.security_context);
         }
-        self.sidecars.push(sidecar);
+        self.sidecars.push_mut(sidecar)
     }
 
     fn helper(&self, name: &str, command: impl Iterator<Item = String>) -> Value {
@@ -196,6 +211,7 @@ impl<'a> PodBuilder<'a> {
         let mut context = self.spec.pod_security_context().cloned();
         let mut containers = Vec::new();
         if self.annotations.get(keys::SYSCTL_INIT).is_some_and(|value| value == "true")
+            && Component::managed().any(|component| component == self.spec.component)
             && let Some(sysctls) = context.as_mut().and_then(|context| context.sysctls.take())
             && !sysctls.is_empty()
         {
@@ -236,7 +252,7 @@ impl<'a> PodBuilder<'a> {
         self.volumes.extend(values(&own.additional_volumes));
         self.server["volumeMounts"] = self.mounts.into();
         let mut containers = [vec![self.server], self.sidecars].concat();
-        overlay_list(&mut containers, &values(&own.additional_containers), "name");
+        overlay_list(&mut containers, &values(&own.additional_containers), "name", self.reconciler);
         let mut template = json!({
             "metadata": {"labels": spec.pod_labels(), "annotations": self.annotations},
             "spec": {
@@ -282,7 +298,7 @@ fn environment(spec: Resolved<'_>) -> Vec<Value> {
 }
 
 /// A container's resources. `storage` sizes the claim instead.
-fn resources(requests: &Resources, limits: &Resources) -> Value {
+pub fn resources(requests: &Resources, limits: &Resources) -> Value {
     let compute = |all: &Resources| {
         let amounts = all.iter().filter(|(name, _)| *name != "storage").map(|(name, amount)| (name, canonical(amount)));
         unless_empty(amounts.collect::<BTreeMap<_, _>>())
@@ -294,11 +310,8 @@ fn resources(requests: &Resources, limits: &Resources) -> Value {
 pub fn canonical(amount: &crate::values::Quantity) -> String {
     let whole = amount.units();
     if whole.to_string().parse().as_ref() != Ok(amount) {
-        let millis = (1..1000).map(|short| format!("{}m", whole.saturating_mul(1000) - short));
-        return millis
-            .into_iter()
-            .find(|text| text.parse().as_ref() == Ok(amount))
-            .unwrap_or_else(|| amount.to_string());
+        let in_millis = amount.millis().filter(|_| !amount.is_whole()).map(|millis| format!("{millis}m"));
+        return in_millis.unwrap_or_else(|| amount.to_string());
     }
     let units = [(40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki")];
     let fit = units.into_iter().find(|(shift, _)| whole != 0 && whole % (1 << shift) == 0);

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::finding::beyond;
 use crate::cluster::config::Config;
 use crate::cluster::status::ComponentStatus;
 use crate::cluster::{Component, Reconciler, Resolved, TidbCluster, WorkloadKind};
@@ -33,6 +34,8 @@ pub struct Edit<'a> {
     pub old: Option<&'a TidbCluster>,
     /// On delete, the cluster that goes. In an audit, the same as `old`.
     pub new: &'a TidbCluster,
+    /// The commonest edit, for which the rules about pods and configs have nothing to look at.
+    pub only_scales: bool,
     pub template_changes: &'a TemplateChanges,
     pub facts: &'a Facts,
     pub namespace: &'a Namespace,
@@ -99,6 +102,19 @@ impl<'a> Edit<'a> {
 
     pub fn any_has_run(&self) -> bool {
         Component::all().any(|component| self.has_run(component))
+    }
+
+    pub fn has_served(&self, component: Component) -> bool {
+        self.old.is_some_and(|old| self.facts.has_served(old, component))
+    }
+
+    pub fn any_has_served(&self) -> bool {
+        Component::all().any(|component| self.has_served(component))
+    }
+
+    /// What `look` finds in the new cluster and not in the old one. `key` says which finds are the same.
+    pub fn brings<T, K: Ord>(&self, look: impl Fn(&'a TidbCluster) -> Vec<T>, key: impl Fn(&T) -> K) -> Vec<T> {
+        beyond(self.old.into_iter().flat_map(&look), look(self.new), key)
     }
 
     pub fn holds_data(&self, component: Component) -> bool {

@@ -4,6 +4,9 @@ use crate::cluster::config::{Config, Position};
 use crate::facts::Source;
 use crate::json::decode::{Fault, child_field};
 
+/// Enough to act on. It keeps an answer small, whatever the edit.
+pub const MAX_FINDINGS_PER_RULE: usize = 25;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Finding {
     pub field: String,

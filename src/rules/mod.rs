@@ -21,7 +21,7 @@ mod storage;
 mod tenancy;
 
 pub use edit::{Edit, Install};
-pub use finding::{Finding, Place, Report, Unjudged};
+pub use finding::{Finding, MAX_FINDINGS_PER_RULE, Place, Report, Unjudged};
 pub use tenancy::policy_invalid;
 
 use crate::cluster::guard_policy::Level;

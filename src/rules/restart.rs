@@ -118,7 +118,7 @@ impl Edit<'_> {
     }
 
     /// Whether its own rollout is stuck at the first pod, or that of a component which is rolled before it.
-    fn waits_behind_a_stuck_pod(&self, old: Resolved<'_>) -> bool {
+    pub fn waits_behind_a_stuck_pod(&self, old: Resolved<'_>) -> bool {
         let is_no_later =
             |other: &Resolved<'_>| other.component.row().place_in_roll <= old.component.row().place_in_roll;
         old.cluster.components().filter(is_no_later).any(|other| self.is_stuck(other))

@@ -2,6 +2,7 @@
 
 mod digest;
 pub mod duration;
+pub mod image;
 mod ordinals;
 mod quantity;
 pub mod text;

@@ -34,6 +34,19 @@ impl Quantity {
         self.nanos / NANOS_PER_UNIT + i128::from(self.nanos % NANOS_PER_UNIT > 0)
     }
 
+    /// The amount in thousandths, if that is exact.
+    pub fn millis(&self) -> Option<i128> {
+        (self.nanos % 1_000_000 == 0).then_some(self.nanos / 1_000_000)
+    }
+
+    pub fn as_f64(&self) -> f64 {
+        self.nanos as f64 / NANOS_PER_UNIT as f64
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.nanos % NANOS_PER_UNIT == 0
+    }
+
     pub fn is_negative(&self) -> bool {
         self.nanos < 0
     }

@@ -2,6 +2,8 @@
 
 mod wording;
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use crate::cluster::TidbCluster;
@@ -10,11 +12,10 @@ use crate::facts::{Facts, Gap, Gaps, Namespace};
 use crate::impact::{Impact, TemplateChanges};
 use crate::policy::{Override, PolicySet};
 use crate::rules;
-use crate::rules::{Audit, Easing, Edit, Finding, Install, Operation, Report, Rule, Unjudged, policy_invalid};
+use crate::rules::{
+    Audit, Easing, Edit, Finding, Install, MAX_FINDINGS_PER_RULE, Operation, Report, Rule, Unjudged, policy_invalid,
+};
 use crate::values::text::printable;
-
-/// Enough to act on. It keeps an answer small, whatever the edit.
-pub const MAX_FINDINGS_PER_RULE: usize = 25;
 
 static NO_CHANGES: TemplateChanges = TemplateChanges::NONE;
 
@@ -111,7 +112,9 @@ impl Verdict {
             why: printable(&why),
             can_deny: can_deny(),
         }));
-        let mut findings = report.findings;
+        // A field that several components inherit is reported once.
+        let (mut findings, mut seen) = (report.findings, BTreeSet::new());
+        findings.retain(|one| seen.insert((one.field.clone(), one.change.clone(), one.harm.clone())));
         // The cap must drop no denial in favour of a milder finding.
         findings.sort_by_key(|finding| (!finding.is_firm, finding.is_only_warning));
         for finding in findings.into_iter().take(MAX_FINDINGS_PER_RULE) {
@@ -165,8 +168,11 @@ impl Scope<'_> {
         if change.changes_nothing() {
             return verdict;
         }
-        let changes = change.old.as_ref().map(|old| TemplateChanges::of(old, &change.new, self.install.reconciler));
+        let only_scales = change.old.as_ref().is_some_and(|old| change.new.is_rescaled(old));
+        let reshaped = change.old.as_ref().filter(|_| !only_scales);
+        let changes = reshaped.map(|old| TemplateChanges::of(old, &change.new, self.install.reconciler));
         let edit = Edit {
+            only_scales,
             template_changes: changes.as_ref().unwrap_or(&NO_CHANGES),
             ..self.edit(change.old.as_ref(), &change.new, facts)
         };
@@ -197,7 +203,17 @@ impl Scope<'_> {
 
     fn edit<'a>(&'a self, old: Option<&'a TidbCluster>, new: &'a TidbCluster, facts: &'a Facts) -> Edit<'a> {
         let Self { install, namespace, policies, now } = self;
-        Edit { old, new, template_changes: &NO_CHANGES, facts, namespace, policies, install, now: *now }
+        Edit {
+            old,
+            new,
+            only_scales: false,
+            template_changes: &NO_CHANGES,
+            facts,
+            namespace,
+            policies,
+            install,
+            now: *now,
+        }
     }
 
     fn run(&self, rule: &'static Rule, check: Option<rules::Check>, edit: &Edit<'_>, verdict: &mut Verdict) {

@@ -11,6 +11,7 @@ mod impact;
 mod kubectl;
 mod limits;
 mod live_pd;
+mod oracle;
 mod properties;
 mod reverts;
 mod runbooks;

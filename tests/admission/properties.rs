@@ -41,7 +41,7 @@ fn tikv_set() -> Value {
 }
 
 fn context() -> String {
-    cluster::list(&[cluster::surroundings(), vec![limits(), tikv_set()]].concat())
+    cluster::list(&[cluster::surroundings(), vec![limits(), tikv_set(), cluster::account(NAMESPACE)]].concat())
 }
 
 struct Engine(ContextFiles);
@@ -64,7 +64,7 @@ impl Engine {
 fn re_encoded(object: &Value, reconciler: Reconciler) -> Value {
     let mut copy = object.clone();
     let cluster = TidbCluster::from_value(object);
-    for one in cluster.components().filter(|one| one.component.key() != "tiflash") {
+    for one in cluster.components().filter(|one| ["pd", "tikv", "tidb"].contains(&one.component.key())) {
         let block = &mut copy["spec"][one.component.key()];
         let is_mistyped = |map| one.config().map_keys().is_some_and(|keys| !keys.read(map).wrong_types.is_empty());
         if let (Some(config), Ok(table)) = (&one.own.config, one.config().effective(reconciler))

@@ -154,12 +154,18 @@ fn the_way_back_is_admitted() {
             if edited["metadata"]["name"] != "shop" || !world.judge(Some(&origin), &edited).is_allowed() {
                 continue;
             }
+            // Letting go of an origin takes effect at once. And no pod shows its config, so a new master key is taken
+            // to be in use unless its rollout is stuck.
+            let mut standing = standing.clone();
+            standing.extend((origin["spec"]["cluster"] != edited["spec"]["cluster"]).then_some("identity-change"));
             let stuck = world.stuck_on(&edited);
             for (world, stored) in
                 [(&world, &edited)].into_iter().chain(stuck.as_ref().map(|(world, stored)| (world, stored)))
             {
                 let back = world.judge(Some(stored), &origin.with(json!({"status": stored["status"]})));
-                if !denials(&back).is_subset(&standing) {
+                let mut denied = denials(&back);
+                denied.retain(|rule| *rule != "data-format-change" || *stored != edited);
+                if !denied.is_subset(&standing) {
                     refused.push(format!("{} / {}: {}", case.name, editor.name, back.refusal()));
                 }
                 tried += 1;

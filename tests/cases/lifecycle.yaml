@@ -33,6 +33,7 @@
   then: *rolling
   edit: {spec.version: v8.5.2, spec.pd.version: v6.5.0}
   deny: [version-downgrade]
+  warn: [version-skew]
 - name: an override for a patch does not cover a release
   edit:
     spec.version: v6.5.0
@@ -76,6 +77,7 @@
 - name: a downgrade by a sidecar with the server's name
   edit: {spec.tikv.additionalContainers: [{name: tikv, image: "pingcap/tikv:v7.5.0"}]}
   deny: [version-downgrade]
+  warn: [version-skew]
 - name: a first cluster domain, which the joined cluster's reference has already
   given: {spec.cluster: {name: main, clusterDomain: a.local}}
   edit: {spec.clusterDomain: a.local}
@@ -98,12 +100,13 @@
   pd: {cluster-version: 8.5.2, replication: {max-replicas: 3}}
   edit: {spec.tikv.version: v7.5.0}
   deny: [version-downgrade]
-  warn: [restart-while-degraded]
+  warn: [restart-while-degraded, version-skew]
 - name: a new cluster with a neighbour's instance label
   create: true
   neighbours: {blog: billing}
   edit: {"#app.kubernetes.io/instance": billing}
   deny: [identity-shared]
+  warn: [identity-change]
   says: TidbCluster blog
 - name: a new cluster whose name is a neighbour's instance label
   create: true
@@ -115,6 +118,7 @@
   neighbours: {blog: null}
   edit: {"#app.kubernetes.io/instance": blog}
   deny: [identity-shared]
+  warn: [identity-change]
 - name: a new cluster beside one with a label of its own
   create: true
   neighbours: {blog: billing}

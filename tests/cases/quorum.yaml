@@ -115,7 +115,8 @@
   given: {spec.tikv.replicas: 5}
   then: {spec.tikv.replicas: 4, status.tikv.stores.1.state: Down, status.tikv.failureStores.1.podName: shop-tikv-1}
   edit: {spec.tikv.replicas: 3}
-  warn: [tikv-quorum-loss]
+  warn: [tikv-quorum-loss, failover-replicas-present]
+  says: would keep 4 pods
 - name: TiKV 3 to 2 while 4 to 3 is under way
   given: {spec.tikv.replicas: 4}
   then: {spec.tikv.replicas: 3}

@@ -12,7 +12,7 @@
 - {name: the same with no status, then: {status: null}, edit: *restart-pd, warn: [restart-while-degraded]}
 - {name: the same on a managed cluster, install: managed, then: *sick-pd, edit: *restart-pd, impact: {pd: [3, 0, 0]}}
 - {name: the same with five members, given: {spec.pd.replicas: 5}, then: *sick-pd, edit: *restart-pd}
-- {name: the same while PD has no leader, then: {<<: *sick-pd, status.pd.synced: false}, edit: *restart-pd}
+- {name: the same while PD has no leader, then: {<<: *sick-pd, status.pd.synced: false}, edit: *restart-pd, warn: [setting-ignored], says: force-upgrade}
 - {name: the same under OnDelete, then: *sick-pd, edit: {<<: *restart-pd, spec.pd.statefulSetUpdateStrategy: OnDelete}, impact: {}}
 - {name: the same while paused, given: {spec.paused: true}, then: *sick-pd, edit: *restart-pd, impact: {}}
 - name: the same with the operator's check

@@ -49,6 +49,7 @@
   policies: *versions
   edit: {spec.tidb.additionalContainers: [{name: tidb, image: "pingcap/tidb:v9.1.0"}]}
   deny: [policy-limit]
+  warn: [version-skew]
 - {name: create without the required TLS, create: true, policies: &tls [{limits: {requireTLS: true}}], deny: [policy-limit]}
 - {name: scale a cluster that never had it, policies: *tls, edit: {spec.tikv.replicas: 4}}
 - {name: the host's network, policies: &host [{limits: {allowHostAccess: false}}], edit: {spec.hostNetwork: true}, deny: [policy-limit]}

@@ -11,6 +11,7 @@ mod rules;
 mod trials;
 
 mod certificates;
+mod configs;
 mod degraded;
 mod faults;
 mod impact;
@@ -142,4 +143,26 @@ async fn upgrade() -> Result<()> {
         guard.uninstall(&shop).await
     })
     .await
+}
+
+#[tokio::test]
+#[ignore = "needs a pd-server: run hack/e2e"]
+async fn pd_configs() -> Result<()> {
+    let Some(program) = setting("PD_SERVER") else {
+        eprintln!("skipped: PD's configs, since E2E_PD_SERVER is not set");
+        return Ok(());
+    };
+    tidb_guard::runtime::tls::install();
+    let (count, seed) = (setting("PD_CONFIGS").unwrap_or("600".into()), setting("PD_SEED").unwrap_or("1".into()));
+    configs::we_refuse_exactly_those_on_which_pd_fails(program.as_ref(), count.parse()?, seed.parse()?).await
+}
+
+#[test]
+#[ignore = "needs the servers' templates: run hack/e2e"]
+fn server_templates() -> Result<()> {
+    let Some(folder) = setting("TEMPLATES") else {
+        eprintln!("skipped: the servers' templates, since E2E_TEMPLATES is not set");
+        return Ok(());
+    };
+    configs::each_template_passes(folder.as_ref())
 }

@@ -3,27 +3,30 @@ use toml::Table;
 
 use crate::cluster::config::{Config, ConfigError};
 use crate::cluster::guard_policy::Level;
-use crate::cluster::{Component, Resolved, config};
-use crate::pd_model::startup;
-use crate::pd_model::startup::FatalValue;
+use crate::cluster::{Component, config};
 use crate::rules::finding::beyond;
-use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::rules::{Audit, Easing, Edit, MAX_FINDINGS_PER_RULE, Page, Place, Report, Rule};
+use crate::server_config::{FatalValue, fatal_values};
 
 pub static RULE: Rule = Rule {
     id: "config-invalid",
     level: Level::Deny,
     page: Page {
-        summary: "A `config` cannot be read, or would stop PD from starting.",
+        summary: "A `config` cannot be read, or would stop a server from starting.",
         harm: "One TidbCluster that tidb-operator cannot decode makes its whole list fail, so it stops reconciling \
-               every tenant. Its parser, like PD's, knows only TOML 0.4. PD validates its whole file at each start.",
+               every tenant. Its parser, like PD's, knows only TOML 0.4. A server validates its whole file at each \
+               start, so a rollout takes the first member down and stops there.",
         fires: "A new or changed `config` is neither a map nor TOML 0.4 text, or is a map with the wrong type for a \
                 key that tidb-operator knows. Dotted keys, mixed arrays and hexadecimal numbers came after 0.4. It \
                 fires on a config past the limits on its size, and on a plain value in place of a section that \
                 tidb-operator writes into, such as `security`. No override or policy level eases these. It also fires \
-                on a value that stops this PD version from starting, such as `1` for a float; and on `join`, \
-                `initial-cluster` and `force-new-cluster`, which can split PD.",
-        passes: "`[a.b]` headers; quoted keys with dots; unknown keys; `{}` and `\"\"`; mending one of two broken \
-                 configs.",
+                on a value on which this version of PD, TiKV, TiDB or TiFlash exits: a wrong type or unit, such as \
+                `6Gi` in TiKV; a value out of range; keys that exclude each other; or more memory or threads than \
+                the pod's limits allow, so an edit to `limits` or `version` alone can set it off. It fires on PD's \
+                `join` and `initial-cluster`, which can split it, and on `strictly-match-label` in a new cluster \
+                whose stores have other labels.",
+        passes: "`[a.b]` headers; quoted keys with dots; keys that no table knows; `{}` and `\"\"`; mending one of two \
+                 broken configs.",
         route: "Correct the line or key that the refusal names.",
     },
     check: Some(check),
@@ -32,16 +35,18 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
+    if edit.only_scales {
+        return;
+    }
+    super::strict_labels::check(edit, report);
     for new in edit.new.components() {
         let old = edit.old_component(new.component);
-        let keeps_config =
-            old.is_some_and(|old| old.own.config == new.own.config && old.own.data_sub_dir == new.own.data_sub_dir);
-        // A new PD version can reject a file that the old one read.
-        if keeps_config && (new.component != Component::Pd || old.is_some_and(|old| old.tag() == new.tag())) {
-            continue;
-        }
-        if let Some(both) =
-            new.own.config.as_ref().filter(|both| new.component == Component::Tiflash && !both.is_object())
+        let is_changed = old.is_none_or(|old| old.own.config != new.own.config);
+        if let Some(both) = new
+            .own
+            .config
+            .as_ref()
+            .filter(|both| new.component == Component::Tiflash && is_changed && !both.is_object())
         {
             let change = format!("is {}, not a map", config::shape_of(both));
             report
@@ -96,12 +101,21 @@ fn judge(edit: &Edit<'_>, report: &mut Report, old: Option<Config<'_>>, new: Con
             finding.at_key(&new, key).is_firm = !edit.is_managed();
         }
     }
-    let known = stored.iter().flat_map(|(old, table)| fatal_values(old.owner, table));
-    for FatalValue { key, why } in beyond(known, fatal_values(new.owner, &table), |problem| problem.key.clone()) {
-        if mistyped.iter().all(|(other, _)| *other != key) && !flattened.contains(&key.as_str()) {
-            let place = new.position_of(&key).map(|position| format!(" at {position}")).unwrap_or_default();
-            let fix = format!("correct or remove {key}");
-            report.add(new.field(), format!("{key}{place}"), format!("This {why}"), fix).at_key(&new, &key);
+    // One bad value in place of another is new harm.
+    let fatal = |file, table: &Table| -> Vec<_> {
+        let with_value = |one: FatalValue| (config::get_any_case(table, &one.key).map(ToString::to_string), one);
+        fatal_values(file, table, edit.install.reconciler).into_iter().map(with_value).collect()
+    };
+    let known = stored.iter().flat_map(|(old, table)| fatal(*old, table));
+    let brought = beyond(known, fatal(new, &table), |(value, one)| (one.key.clone(), value.clone()));
+    let is_told = |key: &str| mistyped.iter().any(|(other, _)| other == key) || flattened.contains(&key);
+    // Finding a key's line reads the whole file again.
+    for (_, FatalValue { key, why, fix }) in
+        brought.into_iter().filter(|(_, one)| !is_told(&one.key)).take(MAX_FINDINGS_PER_RULE)
+    {
+        let finding = report.add(new.field(), &key, format!("This {why}"), fix).at_key(&new, &key);
+        if let Some(Place::Text(position)) = finding.place {
+            finding.change = format!("{key} at {position}");
         }
     }
 }
@@ -111,15 +125,6 @@ fn wrong_types(file: &Config<'_>) -> Vec<(String, config::map_keys::KeyType)> {
         (Some(Value::Object(map)), Some(keys)) => keys.read(map).wrong_types,
         _ => Vec::new(),
     }
-}
-
-fn fatal_values(owner: Resolved<'_>, table: &Table) -> Vec<FatalValue> {
-    if owner.component != Component::Pd {
-        return Vec::new();
-    }
-    let mut problems = startup::problems(table, owner.version().as_ref());
-    problems.extend(startup::logs_among_data(table, &owner.own.data_sub_dir));
-    problems
 }
 
 /// The sections that the reconciler writes into, where the file has a plain value instead.

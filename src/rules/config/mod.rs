@@ -5,6 +5,7 @@ mod config_invalid;
 mod config_key_dropped;
 mod config_missing;
 mod config_not_rolled;
+mod strict_labels;
 
 pub const FAMILY: super::Family = super::Family {
     title: "Config files",

@@ -11,7 +11,8 @@ pub static RULE: Rule = Rule {
         summary: "A component's block would be removed while it still has members.",
         harm: "Nothing drains or stops them. Their StatefulSet runs on with no failover and no upgrades.",
         fires: "The block goes while the component has members or live stores.",
-        passes: "Removal after scaling to 0 and draining; a suspended TiDB; a component that never started.",
+        passes: "Removal after scaling to 0 and draining; a suspended TiDB; a component that never started; PD's \
+                 microservices, when all of `spec.pdms` goes or `pd.mode` is no longer `ms`.",
         route: "Set `replicas: 0`, wait until the members have gone, then remove the block.",
     },
     check: Some(check),
@@ -21,7 +22,7 @@ pub static RULE: Rule = Rule {
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
     let removed = edit.old.into_iter().flat_map(|old| old.components());
-    for old in removed.filter(|old| edit.new.component(old.component).is_none()) {
+    for old in removed.filter(|old| edit.new.component(old.component).is_none() && !is_scaled_away(edit, *old)) {
         let (members, source) = members(edit, old);
         if members > 0 && edit.has_run(old.component) {
             let harm = format!(
@@ -33,6 +34,13 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             report.add(old.block(), "is removed", harm, fix).according_to(source);
         }
     }
+}
+
+/// tidb-operator takes PD's microservices to 0 once PD has left that mode, or the whole list is gone.
+fn is_scaled_away(edit: &Edit<'_>, old: Resolved<'_>) -> bool {
+    let has_no_list = || edit.new.spec_value().is_ok_and(|spec| spec["pdms"].is_null());
+    [Component::Tso, Component::Scheduling].contains(&old.component)
+        && edit.new.spec.pd.as_ref().is_some_and(|pd| pd.mode != "ms" || has_no_list())
 }
 
 fn members(edit: &Edit<'_>, old: Resolved<'_>) -> (u64, Source) {

@@ -1,6 +1,6 @@
 use crate::cluster::guard_policy::Level;
 use crate::cluster::{Component, PodHost, TidbCluster, keys};
-use crate::facts::PdMembers;
+use crate::facts::{Member, PdMembers};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
 use crate::values::text::echo;
 
@@ -13,10 +13,13 @@ pub static RULE: Rule = Rule {
                `clusterDomain` is in every member's name and address. `spec.cluster` decides which PD the stores \
                belong to.",
         fires: "A set `clusterDomain`, the target of `spec.cluster`, or the effective `app.kubernetes.io/instance` \
-                label changes. Setting a first `clusterDomain` only warns. Argo CD sets that label when it tracks by \
-                label.",
+                label changes. Argo CD sets that label when it tracks by label. It only warns of a first \
+                `clusterDomain`, of turning `preferIPv6` on, and under tidb-operator of a new cluster whose label is \
+                not its name.",
         passes: "Adding the label with the cluster's name as its value; the defaulted `cluster.namespace`; going back \
-                 to the label that the StatefulSets have, or to the domain that PD's members still advertise.",
+                 to the label that the StatefulSets have, or to the domain that PD's members still advertise; removing \
+                 `spec.cluster` from a cluster with PD members of its own, and putting it back while the other \
+                 cluster's members are still their peers.",
         route: "Keep the value. In Argo CD, set `application.resourceTrackingMethod: annotation`.",
     },
     check: Some(check),
@@ -25,7 +28,12 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
-    let (Some(old), new) = (edit.old, edit.new) else { return };
+    let (Some(old), new) = (edit.old, edit.new) else { return judge_first_label(edit, report) };
+    if new.spec.prefer_ipv6 && !old.spec.prefer_ipv6 && edit.any_has_served() {
+        let harm = "It is meant for a new cluster: every server restarts on other listening addresses";
+        let fix = "make sure that the pods and Services have IPv6 addresses";
+        report.add("spec.preferIPv6", "false -> true", harm, fix).only_warn();
+    }
     let is_selected = || edit.facts.workloads.get().is_ok_and(|sets| sets.select_instance(new.instance()));
     if old.instance() != new.instance() && !is_selected() && edit.any_has_run() {
         report.add(
@@ -39,7 +47,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         );
     }
     let (was, is) = (&old.spec.cluster_domain, &new.spec.cluster_domain);
-    if was != is && !is_advertised(edit, old, is) && edit.any_has_run() {
+    if was != is && !is_advertised(edit, old, is) && edit.any_has_served() {
         let (harm, fix) = match was.is_empty() {
             true => (
                 "Every member's address changes, while PD keeps its members' old peer URLs",
@@ -54,12 +62,35 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             was.is_empty();
     }
     let target = |cluster| target(cluster, [was, is]);
-    if target(old) != target(new) && edit.any_has_run() {
+    if target(old) != target(new) && !goes_by_its_own_pd(edit, old) && edit.any_has_served() {
         let name = |cluster| target(cluster).map_or("none".into(), |target| echo(&target));
         let harm = "The members hold one cluster's data, and would be pointed at another PD";
         let fix = "keep it; to join another cluster, create a new TidbCluster and scale this one in";
         report.add("spec.cluster", format!("{} -> {}", name(old), name(new)), harm, fix);
     }
+}
+
+fn judge_first_label(edit: &Edit<'_>, report: &mut Report) {
+    if !edit.is_managed() && !edit.new.name().is_empty() && edit.new.instance() != edit.new.name() {
+        let harm = "tidb-operator finds a pod's cluster by this label, so it would ignore the pod annotations that \
+                    move leaders or replace volumes, and the label cannot change later";
+        let fix = "remove the label, or give it the cluster's name; keep it only to restore a cluster that had it";
+        let change = format!("{} is not the cluster's name", echo(edit.new.instance()));
+        report.add(format!("metadata.labels[{}]", keys::INSTANCE_LABEL), change, harm, fix).only_warn();
+    }
+}
+
+/// With a PD of its own, only a new member of that looks at `spec.cluster`. So the cluster can let go of its origin,
+/// and take it up again while their PDs are still one.
+fn goes_by_its_own_pd(edit: &Edit<'_>, old: &TidbCluster) -> bool {
+    let has_pd = [old, edit.new].iter().all(|cluster| cluster.replicas(Component::Pd) > 0);
+    let has_members = || edit.members(Component::Pd).is_none_or(|listed| listed.ordinals().next().is_some());
+    let is_a_peer = |name: &str| {
+        let is_theirs =
+            |member: &Member| member.ordinal.is_none() && Component::Pd.ordinal_of(name, &member.name).is_some();
+        edit.members(Component::Pd).is_some_and(|listed| listed.members.iter().any(is_theirs))
+    };
+    has_pd && edit.new.joins().map_or_else(has_members, |target| old.joins().is_none() && is_a_peer(&target.name))
 }
 
 /// Whether all of PD's members still go by this domain, so that the change to another never rolled out.

@@ -13,7 +13,7 @@ pub static RULE: Rule = Rule {
         fires: "The effective `tlsCluster.enabled` of a running cluster changes. Off to on with a single PD member is \
                 upstream's documented route, and only warns.",
         passes: "Absent to `false`; `tidb.tlsClient`; undoing a flip while PD's members still advertise the old \
-                 scheme.",
+                 scheme; a PD that never formed.",
         route: "Scale PD to one member, turn TLS on, update that member's peer URL with etcdctl, and scale out again.",
     },
     check: Some(check),
@@ -28,7 +28,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     let Some(old) = edit.old.filter(|old| old.spec.tls_cluster.enabled != turns_on) else { return };
     let urls = advertised_urls(edit, old);
     let never_rolled_out = !urls.is_empty() && urls.iter().all(|url| url.starts_with("https:") == turns_on);
-    if never_rolled_out || !edit.any_has_run() {
+    if never_rolled_out || !edit.any_has_served() {
         return;
     }
     let change = format!("{} -> {turns_on}", !turns_on);

@@ -14,8 +14,10 @@ pub static RULE: Rule = Rule {
                 that a ready pod has. Without either, it is the image in status, if an updated member is healthy. With \
                 no status, the old spec is assumed to have run. Where that leaves it open, PD's `cluster-version` is a \
                 floor for stores, and the components that are upgraded later are one for those before them. A tag that \
-                is no version, such as `nightly`, only warns.",
-        passes: "Undoing a tag that never ran; another registry; another build of the same release, such as `-fips`. A \
+                is no version, such as `nightly`, only warns. It also fires when TiKV or TiFlash is added at a lower \
+                minor release than PD's `cluster-version`.",
+        passes: "Undoing a tag that never ran; a component that never came up; another registry; \
+                 another build of the same release, such as `-fips`. A \
                  lower patch is for `patch-rollback` to judge.",
         route: "Upgrade to a release with the fix, or restore a backup into a new cluster of the older version.",
     },

@@ -48,17 +48,37 @@ pub fn falls(edit: &Edit<'_>) -> Vec<Fall> {
         if old.tag() == new.tag() || (old.version().is_some() && new.version() >= old.version()) {
             continue;
         }
-        if let Some(depth) = depth(edit, old, new).filter(|_| edit.has_run(new.component)) {
+        if let Some(depth) = depth(edit, old, new).filter(|_| edit.has_served(new.component)) {
             let drops_its_own = old.own.version.is_some() && new.own.version.is_none();
             let field = if drops_its_own { old.version_field() } else { new.version_field() };
             let change = format!("{} -> {}", echo_name(old.tag()), echo_name(new.tag()));
             found.entry((field, change, depth)).or_default().push(new.component);
         }
     }
+    for new in Component::stores().filter_map(|component| edit.new.component(component)) {
+        if let Some(depth) = below_the_cluster(edit, new) {
+            let change = format!("adds {} {}", new.component, echo_name(new.tag()));
+            found.entry((new.version_field(), change, depth)).or_default().push(Component::Tikv);
+        }
+    }
     found
         .into_iter()
         .map(|((field, change, depth), all)| Fall { field, change, depth, components: list(all) })
         .collect()
+}
+
+/// PD turns away a new store of a lower minor release than all of its others.
+fn below_the_cluster(edit: &Edit<'_>, new: Resolved<'_>) -> Option<Depth> {
+    let is_added = new.replicas() > 0 && edit.old_component(new.component).is_none();
+    let tikv = edit.old_component(Component::Tikv);
+    let may_differ = edit.new.has_peers() || tikv.is_some_and(|tikv| tikv.tag() != new.tag());
+    let wanted = (is_added && may_differ).then(|| new.version())??;
+    let of_tikv = || {
+        let (tag, source) = tag_that_ran(edit, tikv.filter(|_| edit.has_served(Component::Tikv))?)?;
+        Some((version::parse(&tag)?, source))
+    };
+    let (floor, source) = lowest_store_version(edit, new).map(|floor| (floor, Source::Pd)).or_else(of_tikv)?;
+    ((wanted.major, wanted.minor) < (floor.major, floor.minor)).then_some(Depth::Release(floor, source))
 }
 
 fn depth(edit: &Edit<'_>, old: Resolved<'_>, new: Resolved<'_>) -> Option<Depth> {

@@ -5,10 +5,10 @@ use crate::cluster::guard_policy::Level;
 use crate::cluster::{Component, Resolved, config, keys};
 use crate::facts::Source;
 use crate::pd_model::setting_value::SettingValue;
+use crate::pd_model::settings;
 use crate::pd_model::settings::Wanted;
-use crate::pd_model::startup::FatalValue;
-use crate::pd_model::{settings, startup};
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
+use crate::server_config::{FatalValue, fatal_values};
 
 pub static RULE: Rule = Rule {
     id: "pd-config-persisted",
@@ -24,7 +24,8 @@ pub static RULE: Rule = Rule {
                 a warning. Removing such a key warns, since PD keeps the value, and so does replacing a value that \
                 stops PD from starting.",
         passes: "The value that PD already holds; the same value spelled otherwise; a map rewritten as TOML; `log`, \
-                 `labels` and `dashboard`; a new cluster; a managed cluster \
+                 `labels` and `dashboard`; a new cluster, or a PD that never formed; `enable-placement-rules = true` \
+                 beside TiFlash, for which the reconciler sets it; a managed cluster \
                  with `tidb-guard.dev/pd-config: sync`, for every key but `schedule.schedulers`.",
         route: "Run the pd-ctl command that the refusal gives, then apply again. pd-ctl exits with 0 even when PD \
                 refuses, so read what it prints. PD refuses `max-replicas` and `location-labels` while the placement \
@@ -50,7 +51,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     };
     let (file, version) = (new.config(), new.version());
     let (Some(new_table), old_table) = (edit.settings(file), edit.settings(old.config())) else { return };
-    let broken = old_table.as_ref().map(|table| startup::problems(table, old.version().as_ref()));
+    let broken = old_table.as_ref().map(|table| fatal_values(old.config(), table, edit.install.reconciler));
     // PD never ran on a value that it cannot start with, so replacing one is a repair.
     let is_repair = |key: &str| {
         let stops_pd = |problem: &FatalValue| {
@@ -67,7 +68,8 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     let syncs = edit.new.syncs_pd_config(edit.install.reconciler);
     let changed = after.iter().filter(|(key, wanted)| before.get(*key).is_none_or(|old| old.value != wanted.value));
     let by_hand = changed.map(|(_, wanted)| wanted).filter(|wanted| !(syncs && wanted.setting.can_sync()));
-    let by_hand = by_hand.filter(|_| edit.has_run(Component::Pd));
+    let by_hand = by_hand.filter(|wanted| !comes_with_tiflash(edit, wanted));
+    let by_hand = by_hand.filter(|_| edit.has_served(Component::Pd));
     let all_unmet: Vec<_> = by_hand.filter_map(|wanted| unmet(edit, old, &before, wanted)).collect();
     for one in &all_unmet {
         let (key, value) = (one.wanted.setting.key.as_str(), &one.wanted.value);
@@ -86,7 +88,7 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
 
     let is_removed = |key: &str| !after.contains_key(key) && config::get_any_case(&new_table, key).is_none();
     for (key, was) in before.iter().filter(|(key, _)| is_removed(key) && !is_repair(key)) {
-        if edit.has_run(Component::Pd) {
+        if edit.has_served(Component::Pd) {
             let reset = was
                 .setting
                 .default(version.as_ref())
@@ -98,6 +100,14 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
                 .only_warn();
         }
     }
+}
+
+/// Both reconcilers turn placement rules on in PD for as long as the spec has TiFlash.
+fn comes_with_tiflash(edit: &Edit<'_>, wanted: &Wanted) -> bool {
+    let has_tiflash = edit.new.component(Component::Tiflash).is_some_and(|tiflash| !tiflash.is_suspended());
+    has_tiflash
+        && wanted.setting.key == "replication.enable-placement-rules"
+        && wanted.value == SettingValue::Bool(true)
 }
 
 fn unmet<'a>(edit: &Edit<'_>, old: Resolved<'_>, before: &WantedByKey, wanted: &'a Wanted) -> Option<Unmet<'a>> {

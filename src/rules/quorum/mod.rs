@@ -1,5 +1,6 @@
 //! Scale-ins and restarts that cost a quorum, or leave regions with nowhere to go.
 
+mod failover_replicas_present;
 mod pd_fault_tolerance;
 mod pd_membership_broken;
 mod pd_quorum_loss;
@@ -22,5 +23,6 @@ pub const FAMILY: super::Family = super::Family {
         &restart_while_degraded::RULE,
         &scale_in_during_rollout::RULE,
         &scale_out_while_draining::RULE,
+        &failover_replicas_present::RULE,
     ],
 };

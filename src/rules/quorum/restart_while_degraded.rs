@@ -41,9 +41,9 @@ pub static RULE: Rule = Rule {
 fn check(edit: &Edit<'_>, report: &mut Report) {
     for (_, new) in edit.kept().filter(|(_, new)| new.component.row().is_vital && !edit.is_managed()) {
         match edit.restart(new.component) {
-            Some(restart) => judge(edit, new, &restart, report),
+            Some(restart) if edit.has_served(new.component) => judge(edit, new, &restart, report),
             None if edit.resumes() && rolls_by_itself(new) => judge_hidden(edit, new, report),
-            None => {}
+            _ => {}
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Pods that would not be scheduled, or no longer be spread.
 
+mod pod_cannot_start;
 mod scheduler_missing;
 mod scheduler_spread_lost;
 
@@ -8,8 +9,10 @@ use std::collections::BTreeSet;
 use crate::cluster::Component;
 use crate::rules::Edit;
 
-pub const FAMILY: super::Family =
-    super::Family { title: "Scheduling", rules: &[&scheduler_missing::RULE, &scheduler_spread_lost::RULE] };
+pub const FAMILY: super::Family = super::Family {
+    title: "Scheduling",
+    rules: &[&scheduler_missing::RULE, &scheduler_spread_lost::RULE, &pod_cannot_start::RULE],
+};
 
 /// The schedulers that gave the component's pods their nodes. `None` if no pod is known.
 fn placers<'a>(edit: &Edit<'a>, component: Component) -> Option<BTreeSet<&'a str>> {

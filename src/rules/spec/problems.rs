@@ -8,14 +8,12 @@ use semver::Version;
 use crate::cluster::spec::Resources;
 use crate::cluster::{Component, Resolved, TidbCluster, WorkloadKind, config, keys};
 use crate::json::decode::child_field;
-use crate::values::text::{echo, echo_name, is_dns_name};
+use crate::values::text::{echo, echo_name};
 use crate::values::{Quantity, duration};
 
 pub struct Problem {
     pub field: String,
     pub wrong: String,
-    /// With the field, tells an old problem from a new one.
-    pub identity: String,
     pub fix: &'static str,
     pub is_only_warning: bool,
 }
@@ -28,7 +26,7 @@ const TIFLASH_LOG_PATHS: [&str; 4] =
 pub fn problems(cluster: &TidbCluster, is_managed: bool) -> Vec<Problem> {
     let mut found = Problems { list: Vec::new(), is_managed };
     found.in_cluster(cluster);
-    for one in cluster.components().chain(cluster.component(Component::Discovery)) {
+    for one in cluster.blocks() {
         found.in_pod(one);
         if one.component != Component::Discovery {
             found.in_component(one);
@@ -45,8 +43,7 @@ struct Problems {
 
 impl Problems {
     fn add(&mut self, field: impl Into<String>, wrong: impl Into<String>, fix: &'static str) {
-        let wrong = wrong.into();
-        self.list.push(Problem { field: field.into(), identity: wrong.clone(), wrong, fix, is_only_warning: false });
+        self.list.push(Problem { field: field.into(), wrong: wrong.into(), fix, is_only_warning: false });
     }
 
     fn in_cluster(&mut self, cluster: &TidbCluster) {
@@ -110,6 +107,11 @@ impl Problems {
         {
             self.add(one.field("evictLeaderTimeout"), "is not a positive duration", "write it like 10m or 1h30m");
         }
+        // The other components' StatefulSets get RollingUpdate for a word that is not known.
+        if one.component == Component::Pump && !["RollingUpdate", "OnDelete"].contains(&one.update_strategy()) {
+            let field = one.field_if(!own.stateful_set_update_strategy.is_empty(), "statefulSetUpdateStrategy");
+            self.add(field, format!("{} is no strategy", echo(one.update_strategy())), "use RollingUpdate or OnDelete");
+        }
         let policy = &own.scale_policy;
         for (key, count) in
             [("scaleInParallelism", policy.scale_in_parallelism), ("scaleOutParallelism", policy.scale_out_parallelism)]
@@ -161,6 +163,9 @@ impl Problems {
         for volume in one.volumes().iter().filter(|volume| volume.size.as_ref().is_none_or(Quantity::is_negative)) {
             self.add(volume.size_field(), "is missing or not a size", "give a size such as 10Gi");
         }
+        for volume in one.volumes() {
+            self.not_in_thousandths(|| volume.size_field(), volume.size.as_ref());
+        }
         let mut names = BTreeSet::new();
         for (index, volume) in own.storage_volumes.iter().enumerate() {
             if volume.name.is_empty() || !names.insert(volume.name.as_str()) {
@@ -183,7 +188,9 @@ impl Problems {
         for (key, name, _) in log_volumes.into_iter().filter(|(_, name, is_used)| *is_used && !name.is_empty()) {
             let is_mounted = own.additional_volumes.iter().any(|volume| volume.name == *name)
                 && own.additional_volume_mounts.iter().any(|mount| mount.name == *name);
-            if !names.contains(name.as_str()) && !is_mounted {
+            let is_claimed =
+                own.storage_volumes.iter().any(|it| it.name == *name && !(self.is_managed && it.mount_path.is_empty()));
+            if !is_claimed && !is_mounted {
                 let fix = "name one of storageVolumes, or an additional volume that is mounted";
                 self.add(one.field(key), format!("{} is no volume", echo(name)), fix);
             }
@@ -192,12 +199,12 @@ impl Problems {
 
     fn in_pod(&mut self, one: Resolved<'_>) {
         let own = one.own;
-        self.within_limits(|| one.block(), &own.requests, &own.limits);
+        self.in_bytes(|| one.block(), &own.requests, &own.limits);
         for (key, sidecar) in
             [("logTailer", &own.log_tailer), ("slowLogTailer", &own.slow_log_tailer), ("initializer", &own.initializer)]
         {
             if let Some(sidecar) = sidecar {
-                self.within_limits(|| one.field(key), &sidecar.requests, &sidecar.limits);
+                self.in_bytes(|| one.field(key), &sidecar.requests, &sidecar.limits);
             }
         }
         for (key, containers) in
@@ -208,8 +215,9 @@ impl Problems {
                 self.in_container(&one.field(&format!("{key}[{index}]")), container, is_patch);
             }
         }
-        for (index, variable) in own.env.iter().enumerate().filter(|_| one.component != Component::Tiproxy) {
-            if let Some((wrong, fix)) = self.env_problem(variable) {
+        let is_validated = !self.is_managed && one.component != Component::Tiproxy;
+        for (index, variable) in own.env.iter().enumerate().filter(|_| is_validated) {
+            if let Some((wrong, fix)) = env_problem(variable) {
                 self.add(one.field(&format!("env[{index}]")), format!("{} {wrong}", echo_name(&variable.name)), fix);
             }
         }
@@ -217,10 +225,10 @@ impl Problems {
 
     fn in_container(&mut self, field: &str, container: &Container, is_patch: bool) {
         // Upstream's own example leaves the image out of a patch, though its validation asks for one even there.
-        if container.image.as_ref().is_none_or(String::is_empty) && !(is_patch && self.is_managed) {
+        if container.image.as_ref().is_none_or(String::is_empty) && is_patch && !self.is_managed {
             let (field, wrong) = (format!("{field}.image"), format!("is missing from {}", echo_name(&container.name)));
             let fix = "give the container an image";
-            self.list.push(Problem { field, identity: wrong.clone(), wrong, fix, is_only_warning: is_patch });
+            self.list.push(Problem { field, wrong, fix, is_only_warning: true });
         }
         let Some(resources) = &container.resources else { return };
         // One that is no quantity is a fault already.
@@ -228,44 +236,37 @@ impl Problems {
             let amounts = amounts.iter().flatten();
             amounts.filter_map(|(name, amount)| Some((name.clone(), amount.0.parse().ok()?))).collect::<Resources>()
         });
-        self.within_limits(|| format!("{field}.resources"), &requests, &limits);
+        self.in_bytes(|| format!("{field}.resources"), &requests, &limits);
     }
 
-    /// `limits.storage` is the capacity that a store may use, which may well be less than its volume.
-    fn within_limits(&mut self, block: impl Fn() -> String, requests: &Resources, limits: &Resources) {
-        for (resource, request) in requests.iter().filter(|(resource, _)| *resource != "storage") {
-            if let Some(limit) = limits.get(resource).filter(|limit| request > *limit) {
-                let field = child_field(&format!("{}.requests", block()), resource);
-                let (wrong, fix) =
-                    (format!("{request} is above its limit of {limit}"), "lower the request or raise the limit");
-                self.list.push(Problem { field, wrong, identity: fix.into(), fix, is_only_warning: false });
+    fn in_bytes(&mut self, block: impl Fn() -> String, requests: &Resources, limits: &Resources) {
+        for (key, amounts) in [("requests", requests), ("limits", limits)] {
+            for name in ["memory", "storage", "ephemeral-storage"] {
+                self.not_in_thousandths(|| child_field(&format!("{}.{key}", block()), name), amounts.get(name));
             }
         }
     }
 
-    fn env_problem(&self, variable: &EnvVar) -> Option<(&'static str, &'static str)> {
-        let name = &variable.name;
-        if !is_key(name) || name.starts_with(|first: char| first.is_ascii_digit()) {
-            return Some(("is not a variable name", "use letters, digits and -_. and do not start with a digit"));
-        }
-        let source = variable.value_from.as_ref()?;
-        let from_pod = usize::from(source.field_ref.is_some()) + usize::from(source.resource_field_ref.is_some());
-        let config_map = source.config_map_key_ref.iter().map(|key| (&key.name, &key.key));
-        let references: Vec<_> =
-            config_map.chain(source.secret_key_ref.iter().map(|key| (&key.name, &key.key))).collect();
-        if from_pod > 0 && !self.is_managed {
-            Some((
-                "uses fieldRef or resourceFieldRef, which tidb-operator rejects",
-                "use a value, a ConfigMap or a Secret",
-            ))
-        } else if from_pod + references.len() != 1 || variable.value.as_ref().is_some_and(|value| !value.is_empty()) {
-            Some(("does not have exactly one source", "give either a value or one source in valueFrom"))
-        } else if references.iter().any(|(object, key)| !is_dns_name(object) || !is_key(key)) {
-            Some(("refers to an invalid name or key", "give the ConfigMap or Secret a valid name and key"))
-        } else {
-            None
+    /// Kubernetes itself writes a size such as `1.1Gi` in thousandths, so only a tiny one is a slip.
+    fn not_in_thousandths(&mut self, field: impl Fn() -> String, size: Option<&Quantity>) {
+        let tiny = size.filter(|size| (1..1 << 20).contains(&size.units())).map(Quantity::to_string);
+        if let Some(number) = tiny.as_ref().and_then(|text| text.strip_suffix('m')) {
+            self.add(field(), format!("{number}m is in thousandths of a byte, unlike {number}Mi"), "write Mi or Gi");
         }
     }
+}
+
+/// tidb-operator asks more of a variable than Kubernetes does.
+fn env_problem(variable: &EnvVar) -> Option<(&'static str, &'static str)> {
+    let name = &variable.name;
+    if !is_key(name) || name.starts_with(|first: char| first.is_ascii_digit()) {
+        return Some(("is not a variable name", "use letters, digits and -_. and do not start with a digit"));
+    }
+    let source = variable.value_from.as_ref()?;
+    (source.field_ref.is_some() || source.resource_field_ref.is_some()).then_some((
+        "uses fieldRef or resourceFieldRef, which tidb-operator rejects",
+        "use a value, a ConfigMap or a Secret",
+    ))
 }
 
 fn is_key(text: &str) -> bool {

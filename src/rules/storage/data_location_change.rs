@@ -3,6 +3,7 @@ use std::path::{Component as Step, Path, PathBuf};
 use k8s_openapi::api::core::v1::Volume;
 use toml::Table;
 
+use super::templates;
 use crate::cluster::guard_policy::Level;
 use crate::cluster::{Component, Resolved, config};
 use crate::rules::{Audit, Easing, Edit, Finding, Page, Report, Rule};
@@ -17,8 +18,9 @@ pub static RULE: Rule = Rule {
                open; a PD that finds none can found a new cluster.",
         fires: "PD's or TiKV's `dataSubDir` changes; or TiKV's `storage.engine`, `rocksdb.wal-dir`, `raftdb.wal-dir`, \
                 `raftstore.raftdb-path` or `raft-engine.dir`, or the mount that holds one of those directories; or \
-                TiFlash loses a directory of `storage.main.dir`.",
-        passes: "Spelling out the default; log paths, and mounts that hold only logs. Going back to the defaults \
+                TiFlash loses a directory of `storage.main.dir`, or gets another `storage.raft.dir`.",
+        passes: "Spelling out the default; log paths, and mounts that hold only logs; a component that never came up; \
+                 a move together with a volume that `enablePVCReplace` adds or drops. Going back to the defaults \
                  while a rollout is stuck at its first pod only warns, and so does mending a config that could not be \
                  read.",
         route: "Join a second TidbCluster with the new paths through `spec.cluster`, then scale this one in. For a \
@@ -31,12 +33,16 @@ pub static RULE: Rule = Rule {
 
 const HARM: &str = "Nothing moves the data, so each server would restart without it";
 const FIX: &str = "keep it as it is";
+/// From TiKV 7.6, it lies below `raftdb-path` where only that is given.
+const RAFT_ENGINE_DIR: &str = "raft-engine.dir";
+const RAFT_DIR: &str = "storage.raft.dir";
 
 fn check(edit: &Edit<'_>, report: &mut Report) {
     for (old, new) in Component::stateful().filter_map(|component| edit.both(component)) {
         let (was, is) = (old.own, new.own);
         let is_untouched = was.data_sub_dir == is.data_sub_dir
             && was.config == is.config
+            && old.tag() == new.tag()
             && was.storage_volumes == is.storage_volumes
             && was.additional_volumes == is.additional_volumes
             && was.additional_volume_mounts == is.additional_volume_mounts;
@@ -66,7 +72,8 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
         }
         if !moves.findings.is_empty() && edit.holds_data(new.component) {
             let is_revert = edit.is_stuck(old) && has_default_locations(edit, new);
-            for finding in moves.findings {
+            let starts_afresh = templates(old) != templates(new) && edit.replaces_volumes(new.component);
+            for finding in moves.findings.into_iter().filter(|_| !starts_afresh) {
                 let fix = format!("{}; to move the data, {}", finding.fix, edit.way_to_rebuild());
                 report.findings.push(Finding { fix, is_only_warning: is_revert, ..finding });
             }
@@ -79,6 +86,7 @@ fn has_default_locations(edit: &Edit<'_>, new: Resolved<'_>) -> bool {
     let Some(settings) = edit.settings(new.config()) else { return false };
     new.own.data_sub_dir.is_empty()
         && tikv_dirs(new, &settings) == tikv_dirs(new, &Table::new())
+        && raft_dirs(&settings) == raft_dirs(&Table::new())
         && text(&settings, "storage.engine").is_none_or(|engine| engine == "raft-kv")
 }
 
@@ -91,9 +99,11 @@ fn tikv_moves((old, before): (Resolved<'_>, &Table), (new, after): (Resolved<'_>
         moves.add(file.field(), format!("{engine} changes"), harm, FIX).at_key(&file, engine);
     }
     for ((key, was), (_, is)) in tikv_dirs(old, before).into_iter().zip(tikv_dirs(new, after)) {
-        let is_derived = text(before, key).is_none() && text(after, key).is_none();
+        let is_derived = key != RAFT_ENGINE_DIR && text(before, key).is_none() && text(after, key).is_none();
         if was != is && !is_derived {
-            moves.add(file.field(), format!("{key} changes"), HARM, FIX).at_key(&file, key);
+            let is_spelled_out = text(before, key).or(text(after, key)).is_some();
+            let fix = if is_spelled_out { FIX.into() } else { format!("set {key} = {}", echo(&was.to_string_lossy())) };
+            moves.add(file.field(), format!("{key} changes"), HARM, fix).at_key(&file, key);
         } else if was == is && holder(old, &was) != holder(new, &is) {
             let list = if old.own.storage_volumes != new.own.storage_volumes {
                 "storageVolumes"
@@ -120,6 +130,17 @@ fn tiflash_moves((old, before): (Resolved<'_>, &Table), (new, after): (Resolved<
     if dirs(old, before).iter().any(|dir| !kept.contains(dir)) {
         moves.add(file.field(), format!("{key} loses a directory"), HARM, FIX).at_key(&file, key);
     }
+    if raft_dirs(before) != raft_dirs(after) {
+        moves.add(file.field(), format!("{RAFT_DIR} changes"), HARM, FIX).at_key(&file, RAFT_DIR);
+    }
+}
+
+/// The reconcilers fill this default in, unless the older key is there.
+fn raft_dirs(table: &Table) -> std::collections::BTreeSet<PathBuf> {
+    match config::get(table, RAFT_DIR).and_then(|dirs| dirs.as_array()) {
+        Some(dirs) => dirs.iter().filter_map(|dir| dir.as_str()).map(clean).collect(),
+        None => [clean(text(table, "raft.kvstore_path").unwrap_or("/data0/kvstore"))].into(),
+    }
 }
 
 fn text<'a>(table: &'a Table, key: &str) -> Option<&'a str> {
@@ -135,7 +156,10 @@ fn tikv_dirs(tikv: Resolved<'_>, table: &Table) -> [(&'static str, PathBuf); 4] 
     let dir = |key, default: PathBuf| (key, text(table, key).map_or(default, clean));
     let raft = dir("raftstore.raftdb-path", data.join("raft"));
     let raft_wal = dir("raftdb.wal-dir", raft.1.clone());
-    [dir("rocksdb.wal-dir", data.join("db")), raft, raft_wal, dir("raft-engine.dir", data.join("raft-engine"))]
+    let inherits = tikv.version().is_none_or(|version| (version.major, version.minor) >= (7, 6));
+    let above_the_engine = text(table, raft.0).filter(|_| inherits).map_or(data.clone(), clean);
+    let engine = dir(RAFT_ENGINE_DIR, above_the_engine.join("raft-engine"));
+    [dir("rocksdb.wal-dir", data.join("db")), raft, raft_wal, engine]
 }
 
 /// The innermost extra mount above `dir`: its path and its volume.

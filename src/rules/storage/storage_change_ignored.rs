@@ -10,7 +10,8 @@ pub static RULE: Rule = Rule {
         summary: "A storage change would not reach the existing volumes.",
         harm: "Only pods added later get the new class or size, so the members come to differ.",
         fires: "The storage class changes, or the size grows on a class that cannot expand.",
-        passes: "Naming the default class, or the class that the volumes have; growth on a class that can expand.",
+        passes: "Naming the default class, or the class that the volumes have; growth on a class that can expand; \
+                 `enablePVCReplace`.",
         route: "Replace the members one by one: scale out, then remove the old ones with delete slots.",
     },
     check: Some(check),
@@ -23,7 +24,11 @@ const FIX: &str = "to change the existing volumes, replace their members one by 
 fn check(edit: &Edit<'_>, report: &mut Report) {
     for (component, old, new) in edit.changed_volumes() {
         let grows = old.size.is_some() && new.size > old.size;
-        if (old.class == new.class && !grows) || !edit.holds_data(component) {
+        if (old.class == new.class && !grows) || edit.replaces_volumes(component) {
+            continue;
+        }
+        if !edit.holds_data(component) {
+            edit.warn_of_empty_claims(report, component, new.field.clone(), "gets other volumes".into());
             continue;
         }
         let claims = edit.facts.claims_of(edit.new, component, &new.template);

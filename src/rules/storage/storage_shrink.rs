@@ -13,7 +13,8 @@ pub static RULE: Rule = Rule {
                fills up first.",
         fires: "A request is lowered to less than the claims request. If those cannot be read, it is compared with \
                 the volumes' size in status, or else with the old request.",
-        passes: "Equal quantities in other units; undoing growth that never happened.",
+        passes: "Equal quantities in other units; undoing growth that never happened. It only warns for a component \
+                 that never came up, and under `enablePVCReplace`, where tidb-operator replaces the members.",
         route: "Keep the size. To move to smaller disks, join a second TidbCluster that has them, then scale this one \
                 in.",
     },
@@ -36,11 +37,20 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             (None, Some(size)) => (size, Source::Status),
             (None, None) => (was, Source::OldSpec),
         };
-        if wanted < have && edit.holds_data(component) {
+        if wanted >= have {
+            continue;
+        }
+        let change = format!("{was} -> {wanted}");
+        if !edit.holds_data(component) {
+            edit.warn_of_empty_claims(report, component, new.size_field(), change);
+        } else if edit.replaces_volumes(component) {
+            let harm = format!("tidb-operator will move each member of {component} to a new, smaller volume");
+            report.add(new.size_field(), change, harm, "make sure that the data fits").only_warn();
+        } else {
             let harm =
                 format!("The volumes have {have} and cannot shrink, so only later pods would get the smaller size");
             let fix = format!("keep it at {} or more", have.min(was));
-            report.add(new.size_field(), format!("{was} -> {wanted}"), harm, fix).according_to(source);
+            report.add(new.size_field(), change, harm, fix).according_to(source);
         }
     }
 }

@@ -1,10 +1,11 @@
 use std::collections::BTreeSet;
 
+use super::templates;
 use crate::cluster::guard_policy::Level;
 use crate::cluster::{Component, Resolved, Role};
 use crate::facts::Source;
 use crate::rules::{Audit, Easing, Edit, Page, Report, Rule};
-use crate::values::text::{echo_name, list};
+use crate::values::text::{echo_name, list, shell_word};
 
 pub static RULE: Rule = Rule {
     id: "volume-layout-change",
@@ -13,9 +14,11 @@ pub static RULE: Rule = Rule {
         summary: "A running component would gain or lose a volume.",
         harm: "A StatefulSet's claim templates are fixed. tidb-operator fails on every pass from then on, and a volume \
                that is dropped takes its data out of the server's reach.",
-        fires: "The set of `storageVolumes` names changes, or TiFlash loses a claim.",
-        passes: "Reordering named volumes; growing them; another TiFlash claim; undoing a change that never applied; \
-                 any change to a TiFlash that has been drained to 0.",
+        fires: "The set of `storageVolumes` names changes, or TiFlash loses a claim. It only warns where a step by hand \
+                is left: for a component that never came up, and when TiFlash gains a claim under tidb-operator.",
+        passes: "Reordering named volumes; growing them; undoing a change that never applied; any change to a TiFlash \
+                 that has been drained to 0; another volume for a suspended component whose StatefulSet is gone; \
+                 `enablePVCReplace`, for PD, TiDB, TiFlash, and a TiKV of at least three stores and a spare.",
         route: "Join a second TidbCluster with the new layout through `spec.cluster`, then scale this one in. For a \
                 managed cluster, restore a backup into a new one.",
     },
@@ -28,15 +31,28 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
     for (old, new) in edit.kept() {
         let is_tiflash = new.component == Component::Tiflash;
         let changes = match is_tiflash {
-            true => new.own.storage_claims.len() < old.own.storage_claims.len(),
+            true => new.own.storage_claims.len() != old.own.storage_claims.len(),
             false => names(old) != names(new),
         };
-        if !changes || !edit.holds_data(new.component) {
+        if !changes || edit.replaces_volumes(new.component) {
+            continue;
+        }
+        let field = new.field(if is_tiflash { "storageClaims" } else { "storageVolumes" });
+        if !edit.holds_data(new.component) {
+            edit.warn_of_empty_claims(report, new.component, field, "changes".into());
             continue;
         }
         let (before, after) = (templates(old), templates(new));
         let (existing, source) = existing(edit, old).unwrap_or((before.clone(), Source::OldSpec));
-        if after == existing {
+        let only_adds = after.is_superset(&existing);
+        if after == existing || (only_adds && (is_made_anew(edit, old) || (is_tiflash && edit.is_managed()))) {
+            continue;
+        }
+        if only_adds && is_tiflash {
+            let harm = "Nothing happens until TiFlash's StatefulSet is made anew";
+            let set = shell_word(&format!("sts/{}", new.component.set_name(edit.new.name()))).into_owned();
+            let fix = format!("run `kubectl delete --cascade=orphan -n {} {set}`", shell_word(edit.new.namespace()));
+            report.add(field, "gains a claim", harm, fix).only_warn();
             continue;
         }
         let parts = [("adds", after.difference(&before)), ("removes", before.difference(&after))]
@@ -54,17 +70,19 @@ fn check(edit: &Edit<'_>, report: &mut Report) {
             "The claim templates of {}'s StatefulSet are fixed, so the change could not be applied",
             new.component
         );
-        let field = new.field(if is_tiflash { "storageClaims" } else { "storageVolumes" });
         report.add(field, parts.join(" and "), harm, fix).according_to(source);
     }
 }
 
-fn names<'a>(resolved: Resolved<'a>) -> BTreeSet<&'a str> {
-    resolved.own.storage_volumes.iter().map(|volume| volume.name.as_str()).collect()
+/// A suspension that is complete has taken the StatefulSet away, and its end makes one from the spec.
+fn is_made_anew(edit: &Edit<'_>, old: Resolved<'_>) -> bool {
+    let by_status = || edit.status(old.component).is_some_and(|it| it.phase == "Suspend" && it.stateful_set.is_none());
+    old.is_suspended()
+        && edit.facts.workloads.get().map_or_else(|_| by_status(), |sets| !sets.has_component(old.component))
 }
 
-fn templates(resolved: Resolved<'_>) -> BTreeSet<String> {
-    resolved.volumes().into_iter().map(|volume| volume.template).collect()
+fn names<'a>(resolved: Resolved<'a>) -> BTreeSet<&'a str> {
+    resolved.own.storage_volumes.iter().map(|volume| volume.name.as_str()).collect()
 }
 
 /// The claim templates that the pods really have.

@@ -145,8 +145,7 @@ impl Case {
             cluster::manifest(namespace).with(json!({"metadata.name": name, "#app.kubernetes.io/instance": label}))
         });
         let others = self.others.iter().map(|object| object.with(json!({"metadata.namespace": namespace})));
-        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": namespace}});
-        let pods = (!self.pods.is_empty()).then_some(account).into_iter().chain(self.pods());
+        let pods = [cluster::account(namespace)].into_iter().chain(self.pods());
         sets.chain(claims).chain(policies).chain(leases).chain(neighbours).chain(others).chain(pods).collect()
     }
 }

@@ -117,6 +117,10 @@ pub fn claim(namespace: &str, template: &str, ordinal: usize) -> Value {
     })
 }
 
+pub fn account(namespace: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default", "namespace": namespace}})
+}
+
 pub fn policy(namespace: &str, name: &str, spec: Value) -> Value {
     let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
     json!({
@@ -132,7 +136,7 @@ pub fn lease(name: &str, is_fresh: bool) -> Value {
     })
 }
 
-/// The schedulers and storage classes that every test can count on.
+/// The schedulers, classes and nodes that every test can count on.
 pub fn surroundings() -> Vec<Value> {
     let class = |name: &str, is_default: bool| {
         let annotations = json!({"storageclass.kubernetes.io/is-default-class": is_default.to_string()});
@@ -142,7 +146,16 @@ pub fn surroundings() -> Vec<Value> {
         })
     };
     let leases = [lease("kube-scheduler", true), lease("volcano-release", true), lease("tidb-scheduler", false)];
-    leases.into_iter().chain([class("standard", true), class("local", false)]).collect()
+    let priority = json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "high"}, "value": 1});
+    let node = |pool: &str, taints: Value| {
+        json!({
+            "apiVersion": "v1", "kind": "Node", "metadata": {"name": pool, "labels": {"pool": pool, "disk": "ssd"}},
+            "spec": {"taints": taints}, "status": {"allocatable": {"cpu": "64", "memory": "256Gi"}},
+        })
+    };
+    let nodes =
+        [node("shared", json!([])), node("db", json!([{"key": "db", "value": "only", "effect": "NoSchedule"}]))];
+    leases.into_iter().chain([class("standard", true), class("local", false), priority]).chain(nodes).collect()
 }
 
 pub fn list(items: &[Value]) -> String {

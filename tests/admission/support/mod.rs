@@ -4,6 +4,7 @@ pub mod https;
 pub mod pods;
 pub mod relay;
 mod rules;
+pub mod schema_edits;
 pub mod stack;
 pub mod trials;
 pub mod webhook;
