@@ -84,6 +84,10 @@ impl TidbCluster {
 
     /// Whether the two differ at most in how many replicas each component has, with none going to or from 0.
     pub fn is_rescaled(&self, old: &Self) -> bool {
+        // A config can be megabytes, which are not worth a copy.
+        if self.components().zip(old.components()).any(|(is, was)| is.own.config != was.own.config) {
+            return false;
+        }
         let mut spec = self.spec.clone();
         let (is, was) = (&mut spec, &old.spec);
         let pairs = [

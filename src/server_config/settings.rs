@@ -211,8 +211,8 @@ fn unmet(key: &KnownKey, value: &Value, decoder: Decoder) -> Option<String> {
         return Some(format!("one of {}", words.collect::<Vec<_>>().join(", ")));
     }
     let amount = key.r#type.amount(value)?;
-    let bounds: [(_, _, fn(&f64, &f64) -> bool); 4] = [
-        (&key.min, "at least", f64::ge),
+    let bounds = [
+        (&key.min, "at least", f64::ge as fn(&f64, &f64) -> bool),
         (&key.above, "above", f64::gt),
         (&key.max, "at most", f64::le),
         (&key.below, "below", f64::lt),

@@ -14,6 +14,8 @@ mod shape;
 mod syntax;
 mod volumes;
 
+use std::cell::LazyCell;
+
 use serde_json::{Value, json};
 
 use self::origin::Origins;
@@ -38,8 +40,8 @@ pub struct Rejection {
     pub fix: String,
 }
 
-/// For one component. `spec_json` is its cluster's whole spec.
-pub fn rejections(spec: Resolved<'_>, spec_json: &Value, reconciler: Reconciler) -> Vec<Rejection> {
+/// For one component.
+pub fn rejections(spec: Resolved<'_>, reconciler: Reconciler) -> Vec<Rejection> {
     let is_managed = reconciler == Reconciler::TidbGuard;
     let rendered = is_managed.then(|| render::server(spec).ok()).flatten();
     let config_bytes: usize = match &rendered {
@@ -57,10 +59,11 @@ pub fn rejections(spec: Resolved<'_>, spec_json: &Value, reconciler: Reconciler)
         wrong: "is larger than the 1 MiB that a ConfigMap holds".into(),
         fix: "shorten the config".into(),
     }));
+    let spec_json = LazyCell::new(|| spec.cluster.spec_value().unwrap_or_default());
     let mut judge = |name, object: &Value, violations: Vec<Violation>, origins: &Origins| {
         found.extend(violations.into_iter().map(|Violation { path, wrong, fix }| Rejection {
             object: name,
-            field: origin::field(object, &path, origins, spec, spec_json),
+            field: origin::field(object, &path, origins, spec, &spec_json),
             wrong,
             fix,
         }));

@@ -153,10 +153,24 @@ fn says_offline_that_an_overrides_permission_was_not_checked() {
 #[test]
 fn admits_upstreams_examples() {
     let Some(folder) = upstream("examples") else { return };
+    // Each of these is true of its example.
+    let warnings = |file: &str| match file.trim_end_matches(".yaml") {
+        "advanced-statefulset_tidb-cluster-scaled" => &["delete-slots-without-asts"][..],
+        "basic-tls_tidb-cluster" => &["reclaim-policy-delete"],
+        "basic_pd-micro-service-cluster" => &["version-skew"],
+        "multiple-pv-tikv_tidb-cluster" => &["reclaim-policy-delete", "setting-ignored"],
+        "podpatch_tidb-cluster" => &["spec-invalid"],
+        _ => &[],
+    };
     for entry in std::fs::read_dir(&folder).unwrap() {
         let file = entry.unwrap().file_name().into_string().unwrap();
         let created = tidb_guard(&folder, &["check", &file, "-o", "json"], "");
         assert_eq!(created.code, 0, "{file}: {}{}", created.stdout, created.stderr);
+        assert_eq!(
+            Rules::reported(&serde_json::from_str(&created.stdout).unwrap()),
+            Rules::new(&[], warnings(&file)),
+            "{file}"
+        );
         let unchanged = tidb_guard(&folder, &["check", &file, "--old", &file, "-o", "json"], "");
         let report = serde_json::from_str(&unchanged.stdout).unwrap();
         assert_eq!((Rules::reported(&report), &report["allowed"]), (Rules::default(), &json!(true)), "{file}");

@@ -98,8 +98,9 @@ pub async fn we_refuse_exactly_those_on_which_pd_fails(program: &Path, count: us
     let release =
         about.lines().find_map(|line| line.strip_prefix("Release Version: ")).context("PD names no release")?;
     let parsed = version::parse(release).context("PD's release is no version")?;
-    // PD runs with this one, and we refuse it because it splits a cluster.
-    let keys = keys_of(Component::Pd).unwrap().below("", &parsed).filter(|(path, _)| *path != "forcenewcluster");
+    // PD runs with the first, which we refuse because it splits a cluster. The others hold the bytes of certificates.
+    let is_tried = |path: &str| path != "forcenewcluster" && !path.starts_with("security.ssl");
+    let keys = keys_of(Component::Pd).unwrap().below("", &parsed).filter(|(path, _)| is_tried(path));
     let (mut keys, mut random) = (keys.collect::<Vec<_>>(), Rng::with_seed(seed));
     random.shuffle(&mut keys);
     // Every key has its turn, and every third file has a second key of its section.

@@ -40,6 +40,7 @@ pub fn patches(variant: usize) -> Vec<(&'static str, Value)> {
         ),
         ("Empty volumes", json!({"spec": {"tidb": {"additionalVolumes": empty}}})),
         ("Empty containers", json!({"spec": {"tidb": {"additionalContainers": empty}}})),
+        ("Resources in fractions", json!({"spec": {"tikv": {"limits": keys(VALUES, "0.0001".into())}}})),
         ("Unknown fields", json!({"spec": {"tidb": keys(VALUES, 1.into())}})),
         (
             "Values of the wrong type",
@@ -48,4 +49,14 @@ pub fn patches(variant: usize) -> Vec<(&'static str, Value)> {
         ("Stores in status", json!({"status": status})),
         ("Most of these at once", json!({"metadata": metadata, "spec": spec, "status": status})),
     ]
+}
+
+/// Configs that double in settings and in bytes, up to the limit on their sections. Keys that stand outside their
+/// own section take the most to judge.
+pub fn growing_configs(variant: usize) -> Vec<(&'static str, Value)> {
+    let keys = "capacity max-size max-days level format stack-size wal-dir grpc-concurrency".split(' ');
+    let settings: String = keys.map(|key| format!("{key}='{}'\n", variant.to_string().repeat(240))).collect();
+    let config = |sections: usize| (0..sections).map(|n| format!("[s{n}.log]\n{settings}")).collect::<String>();
+    let sizes = [("An eighth of a config", 40), ("A quarter", 80), ("A half", 160), ("A whole config", 320)];
+    sizes.map(|(name, sections)| (name, json!({"spec": {"tikv": {"config": config(sections)}}}))).into()
 }

@@ -37,8 +37,7 @@ pub fn check(edit: &Edit<'_>, is_told: impl Fn(&str) -> bool, report: &mut Repor
 }
 
 fn in_cluster<'a>(edit: &Edit<'_>, cluster: &'a TidbCluster) -> Vec<(Resolved<'a>, Rejection)> {
-    let json = cluster.spec_value().unwrap_or_default();
-    let in_block = |spec| rejections(spec, &json, edit.install.reconciler).into_iter().map(move |one| (spec, one));
+    let in_block = |spec| rejections(spec, edit.install.reconciler).into_iter().map(move |one| (spec, one));
     // Discovery runs with or without a block, so an empty one brings nothing new.
     let is_its_own = |(spec, one): &(Resolved<'_>, Rejection)| {
         spec.component != Component::Discovery || one.field.starts_with("spec.discovery")

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 use hyper::body::Bytes;
 use serde_json::{Value, json};
+use testbed::costly::{growing_configs, patches};
 
 use super::Stage;
 use crate::api::as_new;
@@ -23,7 +24,8 @@ pub async fn measure(stage: &Stage, targets: &mut Targets) -> Result<()> {
         captured.push(request);
     }
     let ([guard, ..], mut rows) = (stage.servers(), Vec::new());
-    for ((name, old), (_, new)) in testbed::costly::patches(0).into_iter().zip(testbed::costly::patches(1)) {
+    let (all, mut costs) = (|variant| [growing_configs(variant), patches(variant)].concat(), Vec::new());
+    for ((name, old), (_, new)) in all(0).into_iter().zip(all(1)) {
         let review = |request: &Value| {
             let mut request = request.clone();
             json_patch::merge(&mut request, &json!({"oldObject": old, "object": new}));
@@ -34,6 +36,7 @@ pub async fn measure(stage: &Stage, targets: &mut Targets) -> Result<()> {
             ensure!(!answer.to_string().contains("has more than"), "{name} is past a limit: {answer}");
         }
         let cpu_ms = (cpu_seconds(guard.process)? - cpu_before) * 1e3 / AT_ONCE as f64;
+        costs.push(cpu_ms);
         rows.push([
             name.into(),
             figure(reviews[0].len() as f64 / 1e3),
@@ -43,5 +46,6 @@ pub async fn measure(stage: &Stage, targets: &mut Targets) -> Result<()> {
     }
     print_table("The costliest reviews, 8 at once", ["Review", "kB", "CPU ms each", "Peak MiB so far"], &rows);
     targets.at_most("Webhook memory under the costliest reviews, MiB", &[guard.process.peak_mib()?], 128.0);
+    targets.at_most("CPU for a config of eight times the size, times", &[costs[3] / costs[0]], 10.0);
     Ok(())
 }
