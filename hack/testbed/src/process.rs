@@ -58,8 +58,17 @@ impl Process {
 
     /// The most memory that it has had resident at once, its own code included.
     pub fn peak_mib(&self) -> Result<f64> {
+        self.mib("VmHWM:")
+    }
+
+    /// The part of its resident memory that is its own code.
+    pub fn code_mib(&self) -> Result<f64> {
+        self.mib("RssFile:")
+    }
+
+    fn mib(&self, field: &str) -> Result<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.id()))?;
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("the process has ended")?;
+        let kib = status.lines().find_map(|line| line.strip_prefix(field)).context("the process has ended")?;
         Ok(kib.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
     }
 
