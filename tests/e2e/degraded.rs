@@ -30,10 +30,6 @@ async fn take_down_pd_0(shop: &Shop<'_>) -> Result<()> {
     .await
 }
 
-async fn delete_pod(shop: &Shop<'_>, pod: &str) -> Result<()> {
-    shop.site.run(&format!("delete pod {pod} -n {}", shop.namespace)).await.map(drop)
-}
-
 /// The first kubectl command in a message.
 async fn run_as_printed(shop: &Shop<'_>, message: &str) -> Result<()> {
     let command = message.split('`').find(|part| part.starts_with("kubectl ")).context(message.to_owned())?;
@@ -65,7 +61,7 @@ pub async fn a_restart_is_refused_until_the_member_is_healed(shop: &mut Shop<'_>
     let refusal = shop.is_refused(RULE, restart(1)).await?;
     ensure!(["shop-pd-0", PD_CHECK, "OnDelete"].iter().all(|route| refusal.contains(route)), "{refusal}");
 
-    delete_pod(shop, "shop-pd-0").await?;
+    shop.delete_pod("shop-pd-0").await?;
     shop.settles().await?;
     let before = shop.lives().await?;
     let said = shop.apply(restart(1)).await?;
@@ -83,7 +79,7 @@ pub async fn the_operators_check_holds_a_restart(shop: &mut Shop<'_>) -> Result<
     ensure!(others(shop, "shop-pd-0").await? == before, "the operator's check did not hold the restart");
     shop.is_refused(RULE, json!({format!("@{PD_CHECK}"): null})).await?;
 
-    delete_pod(shop, "shop-pd-0").await?;
+    shop.delete_pod("shop-pd-0").await?;
     with_quorum(shop, shop.rolls("pd", &before)).await?;
     shop.apply(json!({format!("@{PD_CHECK}"): null})).await?;
     shop.passed("the operator's check holds the restart until the member is back, and cannot be taken off before").await
@@ -102,7 +98,7 @@ pub async fn a_repair_goes_to_the_sick_pod_alone(shop: &mut Shop<'_>) -> Result<
     .await?;
 
     let repair = async |pod: &str| {
-        delete_pod(shop, pod).await?;
+        shop.delete_pod(pod).await?;
         eventually(&format!("{pod} to be back"), || async {
             let pods = shop.pods("pd").await?;
             let back = pods.iter().find(|one| one["metadata"]["name"] == pod).context("it is gone")?;

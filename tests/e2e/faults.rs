@@ -159,7 +159,7 @@ pub async fn no_store_restarts_while_another_lags(shop: &mut Shop<'_>) -> Result
         anyhow::Ok(())
     };
     on_the_others(&format!("echo {} shop-tikv-2.shop-tikv-peer.{namespace}.svc >>/etc/hosts", elsewhere[0])).await?;
-    site.run(&format!("delete pod -n {namespace} shop-tikv-2")).await?;
+    shop.delete_pod("shop-tikv-2").await?;
     eventually("PD to list pending replicas on a store that is Up", || async {
         let listed = shop.ask_pd("stores").await?;
         let store = listed["stores"]

@@ -151,6 +151,19 @@ impl<'a> Shop<'a> {
         self.site.pods(self.namespace, &format!("app.kubernetes.io/component={component}")).await
     }
 
+    /// kubectl's own wait goes by name, so it may never end when the StatefulSet is quick to make the next pod.
+    pub async fn delete_pod(&self, pod: &str) -> Result<()> {
+        let pod = format!("pod {pod} -n {} --ignore-not-found", self.namespace);
+        let uid = async || self.site.run(&format!("get {pod} -o jsonpath={{.metadata.uid}}")).await;
+        let deleted = uid().await?;
+        self.site.run(&format!("delete {pod} --wait=false")).await?;
+        eventually(&format!("{pod} to go"), || async {
+            ensure!(uid().await? != deleted);
+            Ok(())
+        })
+        .await
+    }
+
     /// Each database pod's uid and restarts, by name.
     pub async fn lives(&self) -> Result<BTreeMap<String, String>> {
         let pods = [self.pods("pd").await?, self.pods("tikv").await?, self.pods("tidb").await?].concat();
