@@ -72,8 +72,11 @@ fn objects(spec: Resolved<'_>) -> Result<Vec<Value>, render::RenderError> {
 
 async fn refusal(client: &kube::Client, object: &Value) -> Option<String> {
     let (version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap().to_lowercase());
-    let path =
-        format!("/{}/{version}/namespaces/oracle/{kind}s?dryRun=All", if version == "v1" { "api" } else { "apis" });
+    // A dry run takes any node port. Only a real request finds that one is out of range.
+    let mut node_ports = object["spec"]["ports"].as_array().into_iter().flatten().map(|port| port["nodePort"].as_i64());
+    let has_odd_node_port = node_ports.any(|port| !matches!(port, None | Some(0 | 30000..=32767)));
+    let query = if has_odd_node_port { "" } else { "?dryRun=All" };
+    let path = format!("/{}/{version}/namespaces/oracle/{kind}s{query}", if version == "v1" { "api" } else { "apis" });
     let request = hyper::Request::post(path).header("content-type", "application/json");
     match client.request_text(request.body(object.to_string().into_bytes()).unwrap()).await {
         Ok(_) => None,
