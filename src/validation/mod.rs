@@ -29,6 +29,8 @@ use crate::values::Quantity;
 use crate::values::text::echo;
 
 const CONFIG_MAP_BYTES: usize = 1 << 20;
+/// Finding the field behind each takes a search of the spec.
+const MAX_VIOLATIONS_PER_OBJECT: usize = 100;
 
 /// A field of the spec for which Kubernetes would refuse an object.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,11 +63,8 @@ pub fn rejections(spec: Resolved<'_>, reconciler: Reconciler) -> Vec<Rejection> 
     }));
     let spec_json = LazyCell::new(|| spec.cluster.spec_value().unwrap_or_default());
     let mut judge = |name, object: &Value, violations: Vec<Violation>, origins: &Origins| {
-        found.extend(violations.into_iter().map(|Violation { path, wrong, fix }| Rejection {
-            object: name,
-            field: origin::field(object, &path, origins, spec, &spec_json),
-            wrong,
-            fix,
+        found.extend(violations.into_iter().take(MAX_VIOLATIONS_PER_OBJECT).map(|Violation { path, wrong, fix }| {
+            Rejection { object: name, field: origin::field(object, &path, origins, spec, &spec_json), wrong, fix }
         }));
     };
     if let Some(pod) = template.map(|template| with_claims(template, spec)) {

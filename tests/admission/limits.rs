@@ -83,8 +83,8 @@ async fn eight_of_the_costliest_reviews_at_once_stay_under_128_mib() {
             !answer.contains("has more than") && !answer.contains("not TOML"),
             "{name} is not judged: {answer:.600}"
         );
-        // A debug build has 40 MiB of code, where a release has under 16. The benchmark measures that one whole.
-        let peak = webhook.process.peak_mib().unwrap() - webhook.process.code_mib().unwrap() + 16.0;
+        // A debug build has twice as much code in memory as a release's 20 MiB. The benchmark measures that one whole.
+        let peak = webhook.process.peak_mib().unwrap() - webhook.process.code_mib().unwrap() + 20.0;
         assert!(peak < 128.0, "{name}: {peak} MiB");
     }
 }

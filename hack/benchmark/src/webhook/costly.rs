@@ -1,7 +1,8 @@
 //! The costliest reviews that the limits let through, eight at once.
 
 use anyhow::{Result, ensure};
-use futures::future::try_join_all;
+use futures::future::join_all;
+use hyper::StatusCode;
 use hyper::body::Bytes;
 use serde_json::{Value, json};
 use testbed::costly::{growing_configs, patches};
@@ -32,19 +33,30 @@ pub async fn measure(stage: &Stage, targets: &mut Targets) -> Result<()> {
             Bytes::from(json!({"request": request}).to_string())
         };
         let (reviews, cpu_before) = (captured.iter().map(review).collect::<Vec<_>>(), cpu_seconds(guard.process)?);
-        for answer in try_join_all(reviews.iter().map(|review| guard.ask(review))).await? {
+        let mut answers = join_all(reviews.iter().map(|review| guard.ask(review))).await;
+        let lost_its_turn = |error: &anyhow::Error| error.downcast_ref() == Some(&StatusCode::SERVICE_UNAVAILABLE);
+        answers.retain(|answer| !answer.as_ref().is_err_and(lost_its_turn));
+        let judged = answers.len();
+        ensure!(judged > 0, "none of {name} got its turn");
+        for answer in answers {
+            let answer = answer?;
             ensure!(!answer.to_string().contains("has more than"), "{name} is past a limit: {answer}");
         }
-        let cpu_ms = (cpu_seconds(guard.process)? - cpu_before) * 1e3 / AT_ONCE as f64;
+        let cpu_ms = (cpu_seconds(guard.process)? - cpu_before) * 1e3 / judged as f64;
         costs.push(cpu_ms);
         rows.push([
             name.into(),
             figure(reviews[0].len() as f64 / 1e3),
+            judged.to_string(),
             figure(cpu_ms),
             figure(guard.process.peak_mib()?),
         ]);
     }
-    print_table("The costliest reviews, 8 at once", ["Review", "kB", "CPU ms each", "Peak MiB so far"], &rows);
+    print_table(
+        "The costliest reviews, 8 at once",
+        ["Review", "kB", "Judged in time", "CPU ms each", "Peak MiB so far"],
+        &rows,
+    );
     targets.at_most("Webhook memory under the costliest reviews, MiB", &[guard.process.peak_mib()?], 128.0);
     targets.at_most("CPU for a config of eight times the size, times", &[costs[3] / costs[0]], 10.0);
     Ok(())

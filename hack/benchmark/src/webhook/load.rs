@@ -101,7 +101,9 @@ impl Endpoint<'_> {
         let request = Request::post(self.path).header(HOST, "127.0.0.1").header(CONTENT_TYPE, "application/json");
         connection.ready().await?;
         let response = connection.send_request(request.body(Full::new(review.clone()))?).await?;
-        ensure!(response.status().is_success(), "{} answered {}", self.name, response.status());
+        if !response.status().is_success() {
+            return Err(anyhow::Error::msg(response.status()).context(format!("{} gave no verdict", self.name)));
+        }
         Ok(response.into_body().collect().await?.to_bytes())
     }
 }
