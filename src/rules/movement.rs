@@ -57,13 +57,15 @@ pub fn pod_names(cluster: &TidbCluster, component: Component, ordinals: &Ordinal
 }
 
 impl<'a> Edit<'a> {
-    /// `None` if the edit leaves the component's replicas and slots alone, and ends no pause.
+    /// `None` if the edit leaves the component's replicas and slots alone, and ends no pause of tidb-operator's.
     pub fn movement(&self, component: Component) -> Option<Movement<'a>> {
         let (old, new) = self.both(component)?;
-        if is_same_size(old, new) && !self.resumes() {
+        // Our controller asks the gate before each removal, and repairs nothing until it is resumed.
+        let releases_the_operator = self.resumes() && !self.is_managed();
+        if is_same_size(old, new) && !releases_the_operator {
             return None;
         }
-        let running = self.resumes().then(|| self.running_ordinals(old)).flatten();
+        let running = releases_the_operator.then(|| self.running_ordinals(old)).flatten();
         let before = running.unwrap_or_else(|| self.desired(old.cluster, component));
         let after = self.desired(new.cluster, component);
         Some(Movement { old, new, leaving: before.without(&after), added: after.without(&before), before, after })

@@ -168,6 +168,11 @@
   deny: [pd-quorum-loss]
   warn: [pd-fault-tolerance, restart-while-degraded]
   says: removes shop-pd-2
+- name: the same resume of a managed cluster, whose controller repairs first
+  install: managed
+  given: {spec.paused: true}
+  then: {<<: *sick-pd, spec.pd.replicas: 2}
+  edit: {spec.paused: null}
 - name: resume into safe changes
   given: {spec.paused: true, spec.pd.replicas: 5}
   then: {spec.pd.replicas: 3, spec.tidb.replicas: 4, spec.tikv.limits.cpu: 8}

@@ -52,7 +52,8 @@ pub fn stores(world: &World) -> Vec<Store> {
         shown.usage.region_count = pd.regions_on(*id) as u64;
         shown.usage.leader_count = pd.regions.iter().filter(|region| region[0] == *id).count() as u64;
         if let Some(lag) = store.reported {
-            (shown.usage.capacity, shown.usage.is_busy) = ("1GiB".into(), lag == Some(LagSign::Busy));
+            (shown.usage.capacity, shown.usage.available) = ("1GiB".into(), "900MiB".into());
+            shown.usage.is_busy = lag == Some(LagSign::Busy);
             shown.usage.pending_peer_count = u64::from(lag == Some(LagSign::Pending));
         }
         if store.component == Component::Tiflash {
